@@ -17,7 +17,7 @@ from scipy.stats import spearmanr
 from sentence_transformers import CrossEncoder
 
 from shelflab.data import public
-from shelflab.models import local, runtime
+from shelflab.models import local, pretrained, runtime
 from shelflab.models.parallel import overlap
 from shelflab.optagent import shoppers
 
@@ -30,7 +30,7 @@ def int8(model):
 
 def rankers(bf16):
     def library(change=lambda model: model):
-        model = change(CrossEncoder(local.CROSS_ENCODER, max_length=local.WINDOW, device="cpu"))
+        model = change(CrossEncoder(pretrained.CROSS_ENCODER, max_length=local.WINDOW, device="cpu"))
         return lambda pairs: model.predict([(query, listing.text) for query, listing in pairs])
 
     yield "plain fp32 (sorts by length)", library()
@@ -42,8 +42,8 @@ def rankers(bf16):
 
 def judges(bf16):
     transformers = runtime.quiet_transformers()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(local.FLAN)
-    plain = transformers.AutoModelForSeq2SeqLM.from_pretrained(local.FLAN, dtype=torch.float32)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(pretrained.FLAN)
+    plain = transformers.AutoModelForSeq2SeqLM.from_pretrained(pretrained.FLAN, dtype=torch.float32)
     yes, _, no = (tokenizer(answer).input_ids[0] for answer in local.ANSWERS)
 
     def library(model, by_length=True):

@@ -21,7 +21,9 @@ from shelflab.globe import (
     Revision,
     same_edits,
 )
+from shelflab.globe.controls import ForcedReflector
 from shelflab.globe.local.editor import guess_query
+from shelflab.globe.local.reflector import narrowed
 from shelflab.globe.local.rules import CONDITIONS, QUERY, WORDINGS, Rule, read, write
 
 BOTTLE = Listing(
@@ -192,3 +194,21 @@ def test_the_reflector_narrows_a_behavior_to_where_it_helps():
     ]
     (proposal,) = LocalReflector().propose(book, episodes)
     assert (proposal.replaces, proposal.instruction[:23]) == ("B001", "When the query is short")
+
+
+def test_a_forced_modify_picks_the_worst_or_best_behavior_once_and_narrows_it_though_nothing_fell():
+    sort, trim = (write(Rule(operation, "features")) for operation in ("sort", "trim"))
+    book = Handbook((Behavior("B001", "", sort, ("features",)), Behavior("B002", "", trim, ("features",))))
+    uses = [("B001", "red flask", 0), ("B001", "a big red flask to take hiking", 2), ("B002", "red flask", 1)]
+    episodes = [
+        Episode(Slate(query, (BOTTLE,), 0), Revision(BOTTLE, (name,)), (0,), 5, 5 - gain)
+        for name, query, gain in uses * 10
+    ]
+
+    def proposed(book, **options):
+        return [(p.replaces, p.instruction) for p in ForcedReflector(modifies=1, **options).propose(book, episodes)]
+
+    assert not [p for p in LocalReflector().propose(book, episodes) if p.replaces]
+    assert (proposed(book), proposed(book, best=True)) == ([("B001", sort)], [("B002", trim)])
+    assert proposed(book, reword=narrowed) == [("B001", f"When the query is long, s{sort[1:]}")]
+    assert proposed(book.updated([replace(book["B001"], version=2)])) == [("B002", trim)]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from shelflab.data.public import sample
 from shelflab.data.types import FIELDS, Listing
 from shelflab.guard import enforce, liftable_phrases, must_keep, unsupported_claims
-from shelflab.models import ledger, local
+from shelflab.models import ledger, pretrained
 from shelflab.text import sentences
 
 STOOL = Listing(
@@ -77,7 +77,7 @@ def test_model_calls_are_counted_and_cached(empty_cache):
     start = ledger.snapshot()
     for _ in range(2):
         unsupported_claims(STOOL, adding("It turns smoothly"))
-    (row,) = [row for row in ledger.since(start) if row["model"] == local.NLI]
+    (row,) = [row for row in ledger.since(start) if row["model"] == pretrained.NLI]
     assert row["role"] == "guard"
     assert row["calls"] == row["cached"] > 0
 

@@ -46,6 +46,7 @@ def test_a_run_then_a_fresh_one_then_a_stale_redraw(checkout, tmp_path, monkeypa
     assert "counting:" in result.stderr and "unknown parameter" not in result.stderr
     table = pd.read_csv(home / "tiny_main.csv")
     assert (list(table.mrg), list(table.guard)) == ([0, 2.4], [False, False])
+    assert set(table.source) == {"made up"}
     index = (home / "index.html").read_text()
     assert '<img src="../../figures/quick/tiny.png"' in index
     assert "&lt;b&gt;globe" in index and "<b>" not in index
@@ -60,6 +61,8 @@ def test_a_run_then_a_fresh_one_then_a_stale_redraw(checkout, tmp_path, monkeypa
 
     result = shelflab("run", "--redraw", "--only", "01", "--out", "out")
     assert "Stale records: the settings changed" in result.stderr and len(computed()) == 2
+    assert pd.read_csv(home / "tiny_main.csv").source[0].startswith("Stale records: the settings changed")
+    assert '"alt": "Stale records' in (home / "notebooks/01_first.ipynb").read_text()  # the figure's caption
     assert "example in" not in (home / "notebooks/01_first.html").read_text()
     current, older = (home / "index.html").read_text().split("Left from earlier runs")
     assert "Stale records" in current and "tiny_main.csv" in current and "again.csv" not in current

@@ -25,6 +25,8 @@ METHODS = {
     "best_of_n_frugal": ("Best of N, one shopper", RED),
     "optagent": ("OptAgent", BLUE),
     "optagent_plus": ("OptAgent+", GREEN),
+    "below average": ("below average", ORANGE),
+    "above average": ("above average", BLUE),
 }
 
 

@@ -73,13 +73,21 @@ def fetch(name: str) -> Path:
         ) from None
 
 
+def _names(dataset: str) -> list[str]:
+    egeo = [f"egeo/{file}" for pair in EGEO_FILES.values() for file in pair]
+    return [name for name in [*SOURCES, *egeo] if name.startswith(dataset)]
+
+
+def is_at_hand(dataset: str) -> bool:
+    """Whether a data set's files can be read with no download."""
+    return all(Path(os.environ.get("SHELFLAB_DATA") or HOME / "data", name).is_file() for name in _names(dataset))
+
+
 def files(dataset: str) -> list[Path]:
     """The files that a data set is made from."""
     if dataset == "sample":
         return [SAMPLE / "listings.jsonl", SAMPLE / "queries.csv"]
-    if dataset == "egeo":
-        return [fetch(f"egeo/{file}") for pair in EGEO_FILES.values() for file in pair]
-    return [fetch(name) for name in SOURCES if name.startswith(dataset)]
+    return [fetch(name) for name in _names(dataset)]
 
 
 def sample() -> Dataset:

@@ -12,7 +12,7 @@ from shelflab.data.slates import categorised, grouped, retrieve
 from shelflab.data.types import Dataset, Slate
 from shelflab.errors import ShelflabError, TooLittleData
 from shelflab.files import replacing
-from shelflab.models import cache, local
+from shelflab.models import cache, local, pretrained
 
 SHARES = {"test": 0.4, "train": 0.45, "dev": 0.15}
 MOST_QUERIES = 20_000
@@ -81,7 +81,7 @@ def _prepared(data: Dataset) -> list[dict]:
     queries, listings = [query.text for query in data.queries], list(data.listings.values())
     if len(queries) > MOST_QUERIES:
         raise ShelflabError(f"The study takes up to {MOST_QUERIES:,} queries, and there are {len(queries):,}.")
-    code = [inspect.getsource(inspect.getmodule(part)) for part in (retrieve, local)]  # type: ignore[arg-type]
+    code = [inspect.getsource(inspect.getmodule(part)) for part in (retrieve, local, pretrained)]  # type: ignore[arg-type]
     key = cache.digest([code, queries, [(item.id, item.text, item.category) for item in listings]])
     file = cache.directory().parent / "slates" / f"{key}.parquet"
     datasets.disable_progress_bars()

@@ -1,7 +1,7 @@
 """Roles and feedback that should not work, to show what the real ones add."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from shelflab.data.types import Listing
@@ -37,10 +37,16 @@ class CrudeEditor:
         return _prefixed(" ".join(w for w in words(query) if stem(w) in stems(listing.text)), listing, behaviors)
 
 
-@dataclass(frozen=True)
-class PlaceboReflector:
-    """Picks on the behaviors that did worst in a batch, as a Reflector would, and changes nothing in them."""
+def placebo(behavior: Behavior, episodes: Sequence[Episode]) -> str:
+    return behavior.instruction
 
+
+@dataclass(frozen=True)
+class ForcedReflector:
+    """Rewords the behaviors that did worst in a batch, or `best`, whatever the evidence. Each has one turn."""
+
+    reword: Callable[[Behavior, Sequence[Episode]], str] = placebo
+    best: bool = False
     modifies: int = 2
 
     def propose(self, handbook: Handbook, episodes: Sequence[Episode]) -> list[Proposal]:
@@ -49,5 +55,5 @@ class PlaceboReflector:
             rose = [episode.gain > 0 for episode in episodes if behavior.id in episode.revision.behaviors]
             if len(rose) >= 10 and behavior.version == 1:
                 rates[behavior] = sum(rose) / len(rose)
-        worst = sorted(rates, key=lambda behavior: rates[behavior])[: self.modifies]
-        return [Proposal(b.name, b.instruction, b.fields, b.conflicts, replaces=b.id) for b in worst]
+        picked = sorted(rates, key=lambda behavior: rates[behavior], reverse=self.best)[: self.modifies]
+        return [Proposal(b.name, self.reword(b, episodes), b.fields, b.conflicts, replaces=b.id) for b in picked]

@@ -8,6 +8,7 @@ from shelflab.guard.patter import PATTER
 from shelflab.guard.reading import Passage
 from shelflab.models import ledger, local, runtime
 from shelflab.models.cache import remember
+from shelflab.models.pretrained import NLI, REVISIONS
 
 ROLE = "guard"
 ENTAILED = 0.7
@@ -21,7 +22,7 @@ def _model() -> Any:
     from sentence_transformers import CrossEncoder
 
     runtime.quiet_transformers()
-    return CrossEncoder(local.NLI, max_length=local.WINDOW, device="cpu")
+    return CrossEncoder(NLI, revision=REVISIONS.get(NLI), max_length=local.WINDOW, device="cpu")
 
 
 def judge(premise: str, hypothesis: str) -> dict[str, float]:
@@ -32,10 +33,10 @@ def judge(premise: str, hypothesis: str) -> dict[str, float]:
         with _running:
             tokens = len(model.tokenizer(premise, hypothesis, truncation=True)["input_ids"])
             scores = model.predict([(premise, hypothesis)], apply_softmax=True, show_progress_bar=False)[0]
-        ledger.note(ROLE, local.NLI, calls=1, tokens_in=tokens)
+        ledger.note(ROLE, NLI, calls=1, tokens_in=tokens)
         return {label: float(scores[i]) for i, label in model.model.config.id2label.items()}
 
-    return remember(ROLE, local.NLI, [premise, hypothesis], call)
+    return remember(ROLE, NLI, [premise, hypothesis], call)
 
 
 def nearest(claim: Passage, passages: Sequence[Passage]) -> list[Passage]:

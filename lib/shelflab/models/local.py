@@ -12,15 +12,9 @@ import numpy as np
 from shelflab.data.types import Listing
 from shelflab.models import ledger, runtime
 from shelflab.models.cache import remember
+from shelflab.models.pretrained import CROSS_ENCODER, E5, FLAN, MINILM
 
 T = TypeVar("T")
-
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-E5 = "intfloat/e5-small-v2"
-CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-FLAN = "google/flan-t5-base"
-NLI = "cross-encoder/nli-deberta-v3-xsmall"
 
 WINDOW = 256
 FLAN_READS = 400  # characters of a product or a query, so that the question always fits in the window

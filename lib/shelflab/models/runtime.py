@@ -20,6 +20,7 @@ from tokenizers import Tokenizer
 
 from shelflab.models.cache import HOME
 from shelflab.models.parallel import CORES
+from shelflab.models.pretrained import REVISIONS
 
 T = TypeVar("T")
 
@@ -48,7 +49,7 @@ def quiet_transformers() -> Any:
 
 @once
 def tokenizer(name: str, window: int) -> Tokenizer:
-    loaded = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
+    loaded = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json", revision=REVISIONS.get(name)))
     loaded.no_padding()
     loaded.enable_truncation(window)
     return loaded
@@ -59,10 +60,10 @@ def _convert(name: str, folder: Path) -> None:
     import ctranslate2
 
     transformers = quiet_transformers()
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(name)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(name, revision=REVISIONS.get(name))
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         model.bert.save_pretrained(scratch)
-        transformers.AutoTokenizer.from_pretrained(name).save_pretrained(scratch)
+        transformers.AutoTokenizer.from_pretrained(name, revision=REVISIONS.get(name)).save_pretrained(scratch)
         built = Path(scratch) / "converted"
         ctranslate2.converters.TransformersConverter(scratch).convert(str(built), quantization="int8")
         head = {key: value.numpy() for key, value in model.classifier.state_dict().items()}
@@ -108,7 +109,7 @@ def _t5(name: str) -> tuple[Any, ThreadPoolExecutor]:
     import torch
 
     dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-    model = quiet_transformers().AutoModelForSeq2SeqLM.from_pretrained(name, dtype=dtype)
+    model = quiet_transformers().AutoModelForSeq2SeqLM.from_pretrained(name, revision=REVISIONS.get(name), dtype=dtype)
     if torch.backends.mkldnn.is_available():
         for layer in [*model.encoder.modules(), *model.decoder.modules()]:
             if isinstance(layer, torch.nn.Linear):

@@ -10,7 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from shelflab.data.types import Listing
-from shelflab.models import local
+from shelflab.models import local, pretrained
 from shelflab.text import NEGATIONS, STOPWORDS, stem, words
 
 WITHOUT = frozenset({"without", "no", "non", "ohne", "sans", "sin", "senza", "zonder", "sem"})
@@ -51,7 +51,7 @@ def sold_without(word: str, titles: Sequence[str]) -> bool:
 
 
 def encode(texts: Sequence[str]) -> np.ndarray:
-    return local.embed("rewriter", texts, local.MULTILINGUAL)
+    return local.embed("rewriter", texts, pretrained.MULTILINGUAL)
 
 
 class Lexicon:

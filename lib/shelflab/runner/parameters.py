@@ -3,14 +3,12 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from shelflab.errors import ShelflabError
 from shelflab.profiles import Settings
 from shelflab.study import fingerprint, inputs
 
-FILES = {"catalogue", "queries", "labels"}
 OPTIONS = {"profile", "out", "redraw"}
 
 
@@ -39,8 +37,6 @@ def nested(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
 
 def check(settings: Settings) -> None:
     """Refuse settings that name a missing file, or a role that cannot be imported."""
-    for name, file in settings.model_dump(include=FILES).items():
-        if file and not Path(file).is_file():
-            raise ShelflabError(f"Setting {name!r}: there is no file {file}.")
+    inputs.own_files(settings)
     for path in fingerprint.import_paths(settings):
         inputs.imported(path)

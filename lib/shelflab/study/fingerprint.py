@@ -4,9 +4,11 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from shelflab.data import public
 from shelflab.errors import ShelflabError
 from shelflab.models.cache import digest
 from shelflab.profiles import GlobeSettings, OptAgentSettings, Settings, SharedSettings
@@ -47,7 +49,7 @@ def _running(files: list[Path]) -> str:
 
 def _choices(values: dict[str, Any]) -> list[str]:
     """Every name in the settings that could stand for a role."""
-    roles = [value for name, value in values.items() if name not in ("catalogue", "queries", "labels")]
+    roles = [value for name, value in values.items() if name not in inputs.FILES]
     names = [name for value in roles for name in (value if isinstance(value, list) else [value])]
     return sorted({name for name in names if isinstance(name, str)})
 
@@ -60,28 +62,56 @@ def import_paths(settings: Settings, papers: Iterable[str] = PAPERS) -> list[str
 
 def settings_used(paper: str, settings: Settings) -> dict[str, Any]:
     values = settings.model_dump(include=set(PAPERS[paper][0].model_fields) - {"models"})
+    if own := inputs.own_roles(settings, paper):
+        values["baseline"] = list(inputs.baseline(settings, paper).model_dump(include=set(own)).values())
     models = {name: settings.models[name] for name in _choices(values) if name in settings.models}
     return values | {"models": {name: model.model_dump(include=ANSWER_FIELDS) for name, model in models.items()}}
 
 
-def code_used(experiment: Callable[..., Any]) -> dict[str, str]:
-    patterns = SHARED_CODE + PAPERS[paper_of(experiment)][1]
-    files = [file for pattern in patterns for file in sorted(LIBRARY.glob(pattern))]
-    return {"library": _running(files), "experiment": _running([Path(inspect.getfile(experiment))])}
+def library_code(paper: str) -> list[Path]:
+    return [file for pattern in SHARED_CODE + PAPERS[paper][1] for file in sorted(LIBRARY.glob(pattern))]
 
 
 def own_code(path: str) -> list[Path]:
-    """The module of a user's role, and the other Python files beside it, which it may import."""
-    return sorted(Path(inspect.getfile(inputs.imported(path.split(":")[0]))).parent.glob("*.py"))
+    """What a user's role may import: its whole package, or the Python files beside it if it is in none."""
+    name = path.split(":")[0]
+    top, module = inputs.imported(name.split(".")[0]), inputs.imported(name)
+    if hasattr(top, "__path__"):
+        return sorted({file for folder in top.__path__ for file in Path(folder).rglob("*.py")})
+    if not hasattr(module, "__file__"):
+        raise ShelflabError(f"{path} is in no file, so a change to it could not be noticed. Move it to a .py file.")
+    return sorted(Path(module.__file__).parent.glob("*.py"))
+
+
+def _certain(experiment: Callable[..., Any], settings: Settings) -> dict[str, Any]:
+    """The part of a fingerprint that any machine can work out."""
+    return {
+        "settings": settings_used(paper_of(experiment), settings),
+        "library": _running(library_code(paper_of(experiment))),
+        "experiment": _running([Path(inspect.getfile(experiment))]),
+    }
+
+
+def _own(paper: str, settings: Settings) -> dict[str, str]:
+    return {path: _running(own_code(path)) for path in import_paths(settings, [paper])}
 
 
 def fingerprint(experiment: Callable[..., Any], settings: Settings) -> dict[str, Any]:
-    paper = paper_of(experiment)
-    used = settings_used(paper, settings)
-    return {
-        "settings": used,
-        **code_used(experiment),
-        "own_code": {path: _running(own_code(path)) for path in import_paths(settings, [paper])},
-        "data": checksum(inputs.data_files(used[f"{paper}_data"], settings)),
-        "without_key": [name for name in used["models"] if not inputs.is_available(name, settings)],
+    paper, made_from = paper_of(experiment), _certain(experiment, settings)
+    return made_from | {
+        "own_code": _own(paper, settings),
+        "data": checksum(inputs.data_files(getattr(settings, f"{paper}_data"), settings)),
+        "without_key": [name for name in made_from["settings"]["models"] if not inputs.is_available(name, settings)],
     }
+
+
+def changes(stored: dict[str, Any], experiment: Callable[..., Any], settings: Settings) -> list[str]:
+    """What differs from a stored fingerprint, as far as can be told with no key and no download."""
+    paper, now = paper_of(experiment), _certain(experiment, settings)
+    data = getattr(settings, f"{paper}_data")
+    with suppress(ShelflabError):  # records can be redrawn away from the code and files that made them
+        now["own_code"] = _own(paper, settings)
+    with suppress(ShelflabError):
+        if settings.queries or public.is_at_hand(data):
+            now["data"] = checksum(inputs.data_files(data, settings))
+    return [what.replace("_", " ") for what in now if stored[what] != now[what]]

@@ -14,15 +14,22 @@ from shelflab.errors import ShelflabError
 from shelflab.models.chat import Chat
 from shelflab.profiles import Settings, SharedSettings, load_settings
 
+FILES = ("catalogue", "queries", "labels")  # the settings that name a user's files
 DESCRIPTIONS = {"sample": "the model-written sample", "esci": "ESCI", "egeo": "E-GEO", "etsy": "Etsy's queries"}
+# One of these, set by import path, is a rival method that runs beside the profile's. A ranker of one's own is not.
+RIVAL_ROLES = {"globe": ("editor", "reflector", "moderator"), "optagent": ("engine", "shopper", "rewriter")}
+
+
+def own_files(settings: SharedSettings) -> list[Path]:
+    own = {name: Path(file) for name in FILES if (file := getattr(settings, name))}
+    for name, path in own.items():
+        if not path.is_file():
+            raise ShelflabError(f"Setting {name!r}: there is no file {path}.")
+    return list(own.values())
 
 
 def data_files(name: str, settings: SharedSettings) -> list[Path]:
-    own = [Path(file) for file in (settings.catalogue, settings.queries, settings.labels) if file]
-    for path in own:
-        if not path.is_file():
-            raise ShelflabError(f"There is no file {path}.")
-    return own if settings.queries else own + public.files(name)
+    return own_files(settings) + ([] if settings.queries else public.files(name))
 
 
 def describe_data(name: str, settings: SharedSettings) -> str:
@@ -83,17 +90,17 @@ def is_import_path(choice: str, settings: SharedSettings) -> bool:
     return ":" in choice and choice not in settings.models  # a model may be called "qwen3:8b"
 
 
-def own_roles(settings: Settings, *roles: str) -> dict[str, str]:
-    """Those of `roles` that are set by import path."""
-    return {role: path for role in roles if is_import_path(path := getattr(settings, role), settings)}
+def own_roles(settings: Settings, paper: str) -> dict[str, str]:
+    """Those of a paper's rival roles that are set by import path."""
+    return {role: path for role in RIVAL_ROLES[paper] if is_import_path(path := getattr(settings, role), settings)}
 
 
-def baseline(settings: Settings, *roles: str) -> Settings:
+def baseline(settings: Settings, paper: str) -> Settings:
     """The settings with the profile's role, or else the default, in place of each that is set by import path."""
-    if not (own := own_roles(settings, *roles)):
+    if not (own := own_roles(settings, paper)):
         return settings
     profile = load_settings(settings.profile)
-    usual = {role: getattr(Settings() if role in own_roles(profile, role) else profile, role) for role in own}
+    usual = {role: getattr(Settings() if role in own_roles(profile, paper) else profile, role) for role in own}
     return settings.model_copy(update=usual)
 
 

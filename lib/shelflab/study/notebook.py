@@ -31,6 +31,7 @@ class Study:
         self.settings = load_settings(profile, **overrides)
         self.results = records.folder("results", self.settings)
         self.figures = records.folder("figures", self.settings)
+        self._stale = ""  # once stale records are read, every table and figure says so
 
     @classmethod
     def from_parameters(cls) -> "Study":
@@ -43,12 +44,13 @@ class Study:
     def run(self, experiment: records.Experiment) -> records.Records:
         """An experiment's records. Its paper's chat roles are tried first, within the study's budget."""
         prepare(self.settings, ROLES_OF[paper_of(experiment)])
+        self._stale = records.staleness(experiment, self.settings) or self._stale
         return records.run(experiment, self.settings)
 
     def table(self, name: str, frame: pd.DataFrame, source: str) -> pd.DataFrame:
         """Save a table, with a last column that names its data and models, and return it for display."""
         frame = frame.reset_index(drop=True)
-        saved = frame.assign(source=source).rename(columns=inert)
+        saved = frame.assign(source=f"{self._stale} {source}".strip()).rename(columns=inert)
         saved = saved.apply(lambda cells: cells if pd.api.types.is_numeric_dtype(cells) else cells.map(inert))
         text = saved.to_csv(index=False, float_format="%.5g", lineterminator="\n")
         write_text(self.results / f"{name}.csv", text)
@@ -57,6 +59,7 @@ class Study:
     def figure(self, name: str, figure: Figure, caption: str) -> Image:
         """Save a figure under its caption, and return it for display."""
         plots.explain_empty(figure)
+        caption = f"{self._stale} {caption}".strip()
         lines = textwrap.fill(caption, int(17 * figure.get_figwidth()))
         figure.supxlabel(lines, fontsize=7.5, color="#444444", parse_math=False)
         with replacing(self.figures / f"{name}.png") as scratch:

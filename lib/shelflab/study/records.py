@@ -13,7 +13,7 @@ from shelflab.errors import ShelflabError
 from shelflab.files import replacing, write_text
 from shelflab.models import cache, ledger
 from shelflab.profiles import Settings
-from shelflab.study.fingerprint import code_used, fingerprint, paper_of, settings_used
+from shelflab.study.fingerprint import changes, fingerprint, paper_of
 
 FORMAT = 1
 Records = dict[str, pd.DataFrame]
@@ -56,11 +56,22 @@ def _compute(experiment: Experiment, settings: Settings, home: Path, made_from: 
     return manifest
 
 
+def _home(experiment: Experiment, settings: Settings) -> Path:
+    return folder("results", settings) / "records" / f"{paper_of(experiment)}_{experiment.__name__}"
+
+
+def staleness(experiment: Experiment, settings: Settings) -> str:
+    """Why the records that `redraw` reads are out of date, or nothing if they are current."""
+    home = _home(experiment, settings)
+    manifest = read_manifest(home) if settings.redraw else None
+    changed = changes(manifest["fingerprint"], experiment, settings) if manifest else []
+    return f"Stale records: the {' and '.join(changed)} changed since {home.name} ran." if changed else ""
+
+
 def run(experiment: Experiment, settings: Settings) -> Records:
     """An experiment's records. With `redraw` they are read as they are, with a warning if they are stale."""
-    name = f"{paper_of(experiment)}_{experiment.__name__}"
-    home = folder("results", settings) / "records" / name
-    manifest = read_manifest(home)
+    home = _home(experiment, settings)
+    name, manifest = home.name, read_manifest(home)
     if not settings.redraw:
         current = fingerprint(experiment, settings)
         owed = recomputed().is_dir() and not (recomputed() / name).exists()
@@ -70,10 +81,8 @@ def run(experiment: Experiment, settings: Settings) -> Records:
             (recomputed() / name).touch()
     elif manifest is None:
         raise ShelflabError(f"There are no records in {home} to redraw. Run without --redraw first.")
-    else:
-        now = code_used(experiment) | {"settings": settings_used(paper_of(experiment), settings)}
-        if changed := [what for what in now if manifest["fingerprint"][what] != now[what]]:
-            warnings.warn(f"Stale records: the {' and '.join(changed)} changed since {name} ran.", stacklevel=1)
+    elif stale := staleness(experiment, settings):
+        warnings.warn(stale, stacklevel=1)
     return _read(home, manifest)
 
 

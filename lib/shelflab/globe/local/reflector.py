@@ -80,14 +80,25 @@ def _topic_findings(episodes: Sequence[Episode]) -> Iterator[Finding]:
             yield abs(t), Rule("lead" if t > 0 else "drop", field, word)
 
 
-def _repair(behavior: Behavior, rule: Rule, episodes: Sequence[Episode]) -> Finding:
-    """The condition that best parts a behavior's rises from its falls, if listings lose rank outside it."""
+def _partings(behavior: Behavior, episodes: Sequence[Episode]) -> Iterator[tuple[str, list[float], list[float]]]:
+    """Each condition, with a behavior's gains where it held and where it did not."""
     used = [episode for episode in episodes if behavior.id in episode.revision.behaviors]
-    findings = [(0.0, rule)]
-    lagging = behavior.helpful < 4 * behavior.harmful  # a good record is not changed on weak evidence
     for condition, holds in CONDITIONS.items():
         inside = [e.gain for e in used if holds(e.slate.query, e.slate.target)]
-        outside = [e.gain for e in used if not holds(e.slate.query, e.slate.target)]
+        yield condition, inside, [e.gain for e in used if not holds(e.slate.query, e.slate.target)]
+
+
+def narrowed(behavior: Behavior, episodes: Sequence[Episode]) -> str:
+    """The instruction, held to the condition under which it did best, however weak the evidence."""
+    condition, _, _ = max(_partings(behavior, episodes), key=lambda parting: _contrast(*parting[1:]))
+    return "\n".join(write(replace(rule, condition=condition)) for rule in rules_of(behavior) if rule)
+
+
+def _repair(behavior: Behavior, rule: Rule, episodes: Sequence[Episode]) -> Finding:
+    """The condition that best parts a behavior's rises from its falls, if listings lose rank outside it."""
+    findings = [(0.0, rule)]
+    lagging = behavior.helpful < 4 * behavior.harmful  # a good record is not changed on weak evidence
+    for condition, inside, outside in _partings(behavior, episodes):
         if sum(outside) < 0 and (lagging or _t(outside) < -1.5):
             findings.append((_contrast(inside, outside), replace(rule, condition=condition)))
     return max(findings, key=lambda finding: finding[0])

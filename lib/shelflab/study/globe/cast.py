@@ -8,7 +8,7 @@ from shelflab.data import splits
 from shelflab.globe.chat import ChatEditor, ChatOverlap, ChatReflector
 from shelflab.globe.rankers import ChatRanker
 from shelflab.models.local import SCORERS
-from shelflab.profiles import GlobeSettings, Settings
+from shelflab.profiles import GlobeSettings
 from shelflab.study import inputs
 
 
@@ -41,11 +41,6 @@ def roles(settings: GlobeSettings) -> Cast:
             {"local": lambda: globe.TwoStageModerator(globe.same_edits)},
         ),
     )
-
-
-def baseline(settings: Settings) -> Settings:
-    """A ranker of one's own is not a rival method, so it stays."""
-    return inputs.baseline(settings, "editor", "reflector", "moderator")
 
 
 def episodes(settings: GlobeSettings) -> splits.Splits:

@@ -105,7 +105,8 @@ def _training(study: Study) -> list[Row]:
         ("Modify repairs below-average behaviors (points of helpful rate)", size, below),
         (f"Modify lifts above-average behaviors by less than {size} points", None, size - above),
     ]:
-        rows.append((text, value, _by_signs(changes), f"Sign test on the first seed, n = {len(changes)}"))
+        note = f"Sign test on the first seed, n = {len(changes)}; notebook 04 also forces Modifies"
+        rows.append((text, value, _by_signs(changes), note))
     return rows
 
 

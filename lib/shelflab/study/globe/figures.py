@@ -1,6 +1,7 @@
 """GLOBE's figures that need more than one plain plot. Each takes tables and returns a figure."""
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -55,16 +56,31 @@ def life(behaviors: pd.DataFrame, rejected: pd.DataFrame, batches: int) -> Figur
     return plots.with_legend(figure)
 
 
+def _against_controls(ax: Axes, modified: pd.DataFrame, size: float = 6) -> None:
+    for group, part in modified.dropna(subset="adjusted").groupby("group"):
+        ink = plots.colour(group)
+        ax.plot(100 * part.control_change, 100 * part.change, "o", color=ink, label=group, markersize=size)
+    reach = 5 + 100 * modified[["change", "control_change"]].abs().fillna(0).to_numpy().max(initial=0)
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
+    ax.axline((0, 0), slope=1, color=plots.GREY, linewidth=0.8)
+    ax.set(xlabel="Change in its controls (points)", ylabel="Change after a Modify (points)", title="Helpful rate")
+
+
+def forced(narrowed: pd.DataFrame, table: pd.DataFrame) -> Figure:
+    figure, (pairs, rate, rank) = plots.panels(3, height=3.6)
+    _against_controls(pairs, narrowed, size=3)
+    plots.draw_intervals(rate, _interval_of(table, "adjusted_gain_pp"), "group", "adjusted_gain_pp")
+    rate.set(xlabel="Change beyond the controls (points)", title="Mean helpful rate")
+    plots.draw_intervals(rank, _interval_of(table, "mrg_change").drop(columns="published"), "group", "mrg_change")
+    rank.set(xlabel="MRG, less the placebo's", title="Rank")
+    for ax in (rate, rank):
+        ax.axvline(0, color=plots.GREY, linewidth=0.8)
+    return plots.with_legend(figure)
+
+
 def sign_test(modified: pd.DataFrame, false_positives: pd.DataFrame, power: pd.DataFrame) -> Figure:
     figure, (pairs, null, curve) = plots.panels(3, height=3.6)
-    for (group, part), ink in zip(
-        modified.dropna(subset="adjusted").groupby("group"), [plots.ORANGE, plots.BLUE], strict=False
-    ):
-        pairs.plot(100 * part.control_change, 100 * part.change, "o", color=ink, label=group)
-    reach = 5 + 100 * modified[["change", "control_change"]].abs().fillna(0).to_numpy().max(initial=0)
-    pairs.set(xlim=(-reach, reach), ylim=(-reach, reach))
-    pairs.axline((0, 0), slope=1, color=plots.GREY, linewidth=0.8)
-    pairs.set(xlabel="Change in its controls (points)", ylabel="Change after a Modify (points)", title="Helpful rate")
+    _against_controls(pairs, modified)
     plots.draw_intervals(null, false_positives, "test", "rejection_rate")
     null.axvline(0.05, color=plots.GREY, linestyle="--", label="5% level")
     null.set(xlabel="False-positive rate at n = 9", title="Modifies that do nothing")

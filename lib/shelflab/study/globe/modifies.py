@@ -1,4 +1,4 @@
-"""Two checks on the Modify sign test: its behaviour when Modifies do nothing, and a direct replay."""
+"""Two checks on the Modify sign test: how it judges Modifies that we force, and a direct replay."""
 
 import random
 from dataclasses import replace
@@ -7,7 +7,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from shelflab.globe import SEED_HANDBOOK, Handbook, NoModerator, train
-from shelflab.globe.controls import PlaceboReflector
+from shelflab.globe.controls import ForcedReflector
+from shelflab.globe.local.reflector import narrowed
 from shelflab.globe.metrics import frame
 from shelflab.globe.sign_test import comparisons, usage
 from shelflab.profiles import Settings
@@ -17,20 +18,32 @@ from shelflab.study.records import Records
 LOCAL = {"editor": "local", "ranker": "cross-encoder", "reflector": "local", "moderator": "local"}
 NULL_BATCHES = 4
 MOST_REPLAYS = 12
+ARMS = {
+    "placebo": ForcedReflector(),
+    "below average": ForcedReflector(narrowed),
+    "above average": ForcedReflector(narrowed, best=True),
+}
 
 
 def null(settings: Settings) -> Records:
-    """The real loop, many times, with Modifies that change nothing. It tests the test, so its cast is local."""
+    """The real loop, many times, with Modifies that change nothing; and on the same batches, with ones that do.
+
+    Each run's last handbook plays the development episodes. This tests the test, so its cast is local.
+    """
     bench, size = Bench.of(settings.model_copy(update=LOCAL)), settings.batch_size
     learned, pool = bench.globe(settings.seed).handbook, bench.training(settings.seed)
     start = Handbook(tuple(replace(b, helpful=0, harmful=0, neutral=0, version=1) for b in learned.active))
-    frames = []
-    for run in tqdm(range(settings.null_runs), "Null runs", leave=False):
+    found, played = [], []
+    for run in tqdm(range(settings.null_runs), "Forced Modifies", leave=False):
         draw = random.Random(run)
         batches = [draw.choices(pool, k=size) for _ in range(NULL_BATCHES)]
-        steps = train(batches, start, bench.roles.editor, bench.roles.ranker, PlaceboReflector(), NoModerator())
-        frames.append(comparisons(usage(start, steps)).assign(run=run))
-    return {"comparisons": pd.concat(frames)}
+        for arm, reflector in ARMS.items():
+            steps = train(batches, start, bench.roles.editor, bench.roles.ranker, reflector, NoModerator())
+            found.append(comparisons(usage(start, steps)).assign(run=run, arm=arm))
+            played.append(frame(bench.play(steps[-1].handbook, bench.splits.dev)).assign(run=run, arm=arm))
+    rows = pd.concat(found)
+    placebo = rows.arm == "placebo"
+    return {"comparisons": rows[placebo], "narrowed": rows[~placebo], "episodes": pd.concat(played)}
 
 
 def replay(settings: Settings) -> Records:

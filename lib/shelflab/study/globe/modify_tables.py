@@ -5,7 +5,7 @@ import pandas as pd
 
 from shelflab.globe.metrics import difference
 from shelflab.globe.sign_test import comparisons, sign_test
-from shelflab.stats import FEWEST_GROUPS, Estimate, estimate
+from shelflab.stats import FEWEST_GROUPS, Estimate, columns, estimate
 from shelflab.study.globe import published
 from shelflab.study.globe.tables import select
 from shelflab.study.records import Records
@@ -69,6 +69,25 @@ def power(null: Records) -> pd.DataFrame:
     noise = _null_changes(null)["matched control"].dropna()
     effects = np.array([0, 2.5, published.SIGN_TEST["adjusted_gain_pp"], 7.5, 10, 15, 20, 25, 30])
     return pd.DataFrame([{"effect_pp": e, **_rejections(noise - noise.median() + e / 100)} for e in effects])
+
+
+def narrowed(null: Records) -> pd.DataFrame:
+    """The behaviors that a forced Modify narrowed, where their record put them in the group that it aimed at."""
+    found = null.get("narrowed", null["comparisons"][:0].assign(arm="")).query("arm == group")
+    return found.assign(adjusted=found.change - found.control_change).set_index("run")
+
+
+def forced(null: Records) -> pd.DataFrame:
+    """What the sign test makes of those Modifies, and the rank that they gain over the placebo's."""
+    found, rows = narrowed(null), []
+    episodes = null.get("episodes", pd.DataFrame(columns=["arm", "group", "episode", "category", "gain"]))
+    for group in GROUPS:
+        own = select(found, group=group)
+        gain = difference(select(episodes, arm=group), select(episodes, arm="placebo"))
+        row = {"group": group, "modified": len(own), "modified_lost": own.change.isna().sum()}
+        row |= _rejections(own.adjusted) | columns("adjusted_gain_pp", estimate(100 * own.adjusted))
+        rows.append(row | columns("mrg_change", gain))
+    return pd.DataFrame(rows).assign(published=[published.SIGN_TEST["adjusted_gain_pp"], np.nan])
 
 
 def replay_table(replay: Records) -> pd.DataFrame:

@@ -66,7 +66,7 @@ class Bench:
 
     @staticmethod
     def of(settings: Settings) -> "Bench":
-        settings = cast.baseline(settings)
+        settings = inputs.baseline(settings, "globe")
         return Bench(settings, cast.roles(settings), cast.episodes(settings))
 
     def recast(self, **roles: Any) -> "Bench":

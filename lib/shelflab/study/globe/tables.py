@@ -12,7 +12,6 @@ from shelflab.profiles import Settings
 from shelflab.stats import Estimate, columns, estimate
 from shelflab.study import inputs
 from shelflab.study.globe import published
-from shelflab.study.globe.cast import baseline
 from shelflab.study.records import Records
 
 METHODS = ["prompt_opt", "best_single_edit", "static", "no_moderator", "globe", "globe_plus", "own"]
@@ -20,7 +19,7 @@ METHODS = ["prompt_opt", "best_single_edit", "static", "no_moderator", "globe", 
 
 def source(settings: Settings) -> str:
     """The data and models behind a table or figure."""
-    settings = baseline(settings)
+    settings = inputs.baseline(settings, "globe")
     editor, ranker = (
         settings.models[n].model if n in settings.models else n for n in (settings.editor, settings.ranker)
     )

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from shelflab.stats import FEWEST_GROUPS, Estimate, bootstrap, estimate
+from shelflab.study import inputs
 from shelflab.study.claims import Claim
 from shelflab.study.notebook import Study
-from shelflab.study.optagent import published, runs, tables
+from shelflab.study.optagent import published, tables
 from shelflab.study.optagent.ablations import ablations
 from shelflab.study.optagent.agreement import agreement
 from shelflab.study.optagent.comparison import comparison
@@ -109,7 +110,7 @@ def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, chat: bool) -> Iterator[F
 
 
 def claims(study: Study) -> list[Claim]:
-    base, compared = runs.baseline(study.settings), study.run(comparison)
+    base, compared = inputs.baseline(study.settings, "optagent"), study.run(comparison)
     rows, chat = tables.outcomes(compared, study.run(ablations)), base.shopper in base.models
     direct = chat and base.rewriter in base.models and base.optagent_data == "etsy" and not base.queries
     findings = [

@@ -8,6 +8,7 @@ import pandas as pd
 from shelflab.optagent import best_of_n, best_within, evolve, original, single_rewrite
 from shelflab.optagent.population import ranked
 from shelflab.profiles import Settings
+from shelflab.study import inputs
 from shelflab.study.optagent import cast, runs
 from shelflab.study.optagent.runs import Row, Trial
 
@@ -29,7 +30,7 @@ def _methods(trial: Trial) -> Iterator[Row]:
 
 def comparison(settings: Settings) -> dict[str, pd.DataFrame]:
     """A role set by import path is run through OptAgent too, and its answers go before the baseline's shoppers."""
-    bench, own = runs.bench(settings), runs.own_roles(settings)
+    bench, own = runs.bench(settings), inputs.own_roles(settings, "optagent")
     theirs = cast.roles(settings, bench.data.listings.values()) if own else None
 
     def work(trial: Trial) -> Iterator[Row]:

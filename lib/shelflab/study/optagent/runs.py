@@ -38,14 +38,6 @@ def chosen_queries(data: Dataset, settings: OptAgentSettings) -> list[Query]:
     return sorted(pool, key=lambda query: (query.text not in data.labels, turns[query]))[: settings.test_queries]
 
 
-def own_roles(settings: Settings) -> dict[str, str]:
-    return inputs.own_roles(settings, "engine", "shopper", "rewriter")
-
-
-def baseline(settings: Settings) -> Settings:
-    return inputs.baseline(settings, "engine", "shopper", "rewriter")
-
-
 @dataclass
 class Trial:
     """One query and one seed. Every method's answer goes before the same fresh panel and held-out judge."""
@@ -110,6 +102,7 @@ class Bench:
 def bench(settings: Settings) -> Bench:
     """The queries and the baseline cast, once it is clear that the catalogue can answer them."""
     data = inputs.dataset(settings.optagent_data, settings)
-    queries, roles = chosen_queries(data, settings), cast.roles(baseline(settings), data.listings.values())
+    queries = chosen_queries(data, settings)
+    roles = cast.roles(inputs.baseline(settings, "optagent"), data.listings.values())
     cast.check_retrieval([query.text for query in queries], roles.engine)
     return Bench(settings, data, queries, roles, cast.held_out_judge(settings))

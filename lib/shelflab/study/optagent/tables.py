@@ -7,7 +7,7 @@ from shelflab.profiles import Settings
 from shelflab.stats import FEWEST_GROUPS, Estimate, columns
 from shelflab.study import inputs
 from shelflab.study.claims import ALPHA
-from shelflab.study.optagent import published, runs
+from shelflab.study.optagent import published
 from shelflab.study.optagent.measures import correlation, difference, mean, with_gains
 from shelflab.study.records import Records
 
@@ -19,7 +19,7 @@ JUDGES = ["five_shoppers", "one_shopper", "reviews_hidden", "held_out_judge"]
 
 def source(settings: Settings) -> str:
     """The data and models behind a table or figure."""
-    base = runs.baseline(settings)
+    base = inputs.baseline(settings, "optagent")
 
     def model(choice: str, local: str = "flan-t5-base") -> str:
         return settings.models[choice].model if choice in settings.models else {"local": local}.get(choice, choice)
