@@ -2,6 +2,7 @@
 
 import ast
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,11 +14,12 @@ from hypothesis import strategies as st
 
 from shelflab.data import public
 from shelflab.errors import ShelflabError
+from shelflab.models import cache, local, pretrained
 from shelflab.optagent import Fitness
 from shelflab.optagent.roles import Rules
 from shelflab.profiles import load_settings
 from shelflab.stats import Estimate, estimate, holm
-from shelflab.study import fingerprint, records
+from shelflab.study import fingerprint, inputs, records
 from shelflab.study.claims import Claim, verdicts
 from shelflab.study.globe import modify_tables
 
@@ -115,12 +117,16 @@ def test_a_changed_model_recomputes_and_a_changed_price_does_not(run):
     assert [run(**model()), run(**model(input_price=9)), run(**model(model="b"))] == [1, 1, 2]
 
 
+OWN_FILES = ("mine/words.py", "mine/roles/prompt.md", "helpers/words.py", "My_Prompt.txt", "prompts/editor.j2")
+
+
 @pytest.fixture
 def own(tmp_path):
     """Settings that name a user's module, package and file."""
-    (tmp_path / "mine/roles").mkdir(parents=True)
-    for name in ("own_role.py", "mine/roles/editor.py", "mine/prompts.py", "queries.csv"):
+    for name in ("own_role.py", "mine/roles/editor.py", "queries.csv", *OWN_FILES):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("query = 1")
+    (tmp_path / "beside.py").write_text("def later():\n    from helpers import words")
     yield {"reflector": "own_role:query", "editor": "mine.roles.editor:query", "queries": str(tmp_path / "queries.csv")}
     for name in ("own_role", "mine", "mine.roles", "mine.roles.editor"):
         sys.modules.pop(name, None)
@@ -131,20 +137,47 @@ def own(tmp_path):
     [
         ("library/globe/chat.py", "library"),
         ("own_role.py", "own code"),
-        ("mine/prompts.py", "own code"),
+        *((name, "own code") for name in OWN_FILES),
         ("queries.csv", "data"),
     ],
 )
 def test_a_changed_prompt_role_or_data_file_is_stale_to_redraw_and_recomputes(run, own, tmp_path, file, part):
     assert run(**own) == run(**own) == 1
     (tmp_path / file).write_text("query = 2")
+    with pytest.warns(UserWarning, match=f"Stale records: the {part} changed"):
+        assert run(redraw=True, **own) == 1
     if file == "own_role.py":
         with pytest.raises(ShelflabError, match="Restart the kernel"):
             run(**own)
         fingerprint._first_seen.clear()  # as a restart does
-    with pytest.warns(UserWarning, match=f"Stale records: the {part} changed"):
-        assert run(redraw=True, **own) == 1
     assert run(**own) == 2
+
+
+def test_what_a_run_writes_beside_a_role_recomputes_nothing(run, own, tmp_path):
+    run(**own)
+    (tmp_path / "prompt_trial").mkdir()
+    for name in ("calls.txt", "prompt_trial/table.csv"):
+        (tmp_path / name).write_text("1")
+    assert run(**own) == 1
+
+
+def test_a_public_file_is_read_again_once_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(public, "SAMPLE", shutil.copytree(public.SAMPLE, tmp_path / "sample"))
+    assert len(inputs.dataset("sample", load_settings()).queries) == 100
+    (public.SAMPLE / "queries.csv").write_text("query,segment,language\nred mug,head,English")
+    assert [query.text for query in inputs.dataset("sample", load_settings()).queries] == ["red mug"]
+
+
+def test_another_revision_of_a_local_model_gets_none_of_the_first_ones_answers(empty_cache, monkeypatch):
+    def answer(new):
+        return local._call("ranker", pretrained.E5, [1, 2], 2, lambda: new)
+
+    cache.remember("ranker", pretrained.E5, [1, 2], lambda: "first")  # stored by name alone, as 0.1.0 did
+    assert answer("again") == "first"
+    with monkeypatch.context() as patch:
+        patch.setitem(pretrained.REVISIONS, pretrained.E5, "0" * 40)
+        assert (answer("second"), answer("again")) == ("second", "second")
+    assert answer("again") == "first"
 
 
 @pytest.mark.filterwarnings("error")

@@ -71,8 +71,11 @@ def estimate(values: pd.Series) -> Estimate:
     )
 
 
-def bootstrap(frame: pd.DataFrame, statistic: Callable[[pd.DataFrame], float], draws: int = 1000) -> Estimate:
-    """Any statistic of `frame`, such as a variance or a correlation, grouped as in `estimate`."""
+def bootstrap(frame: pd.DataFrame, statistic: Callable[[pd.DataFrame], float], draws: int = 2000) -> Estimate:
+    """Any statistic of `frame`, such as a variance or a correlation, grouped as in `estimate`.
+
+    Its p cannot fall below 2 / `draws`, and the default leaves room for Holm's correction over fifty claims.
+    """
     codes, groups = pd.factorize(frame.index.get_level_values(0))
     if len(groups) < FEWEST_GROUPS:
         return Estimate(float(statistic(frame)), n=len(frame))

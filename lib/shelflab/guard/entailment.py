@@ -7,7 +7,7 @@ from typing import Any
 from shelflab.guard.patter import PATTER
 from shelflab.guard.reading import Passage
 from shelflab.models import ledger, local, runtime
-from shelflab.models.cache import remember
+from shelflab.models.cache import known_as, remember
 from shelflab.models.pretrained import NLI, REVISIONS
 
 ROLE = "guard"
@@ -27,16 +27,17 @@ def _model() -> Any:
 
 def judge(premise: str, hypothesis: str) -> dict[str, float]:
     """The probabilities of `entailment`, `neutral` and `contradiction`."""
+    name = known_as(NLI, REVISIONS.get(NLI))
 
     def call() -> dict[str, float]:
         model = _model()
         with _running:
             tokens = len(model.tokenizer(premise, hypothesis, truncation=True)["input_ids"])
             scores = model.predict([(premise, hypothesis)], apply_softmax=True, show_progress_bar=False)[0]
-        ledger.note(ROLE, NLI, calls=1, tokens_in=tokens)
+        ledger.note(ROLE, name, calls=1, tokens_in=tokens)
         return {label: float(scores[i]) for i, label in model.model.config.id2label.items()}
 
-    return remember(ROLE, NLI, [premise, hypothesis], call)
+    return remember(ROLE, name, [premise, hypothesis], call)
 
 
 def nearest(claim: Passage, passages: Sequence[Passage]) -> list[Passage]:

@@ -39,6 +39,17 @@ def _store(folder: Path) -> diskcache.Cache:
     return diskcache.Cache(str(folder), eviction_policy="none")  # a paid reply is never evicted
 
 
+@cache
+def _first_revision(folder: Path, model: str, revision: str | None) -> str | None:
+    _store(folder).add(f"revision of {model}", revision, retry=True)
+    return _store(folder).get(f"revision of {model}", retry=True)
+
+
+def known_as(model: str, revision: str | None) -> str:
+    """A model's bare name stands for the revision that this cache saw first. Any other has answers of its own."""
+    return model if _first_revision(directory(), model, revision) == revision else f"{model}@{revision}"
+
+
 @contextmanager
 def _claimed(key: str) -> Iterator[None]:
     """Keep other processes from this key. The system frees the lock of a process that is killed."""

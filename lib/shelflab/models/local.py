@@ -11,8 +11,8 @@ import numpy as np
 
 from shelflab.data.types import Listing
 from shelflab.models import ledger, runtime
-from shelflab.models.cache import remember
-from shelflab.models.pretrained import CROSS_ENCODER, E5, FLAN, MINILM
+from shelflab.models.cache import known_as, remember
+from shelflab.models.pretrained import CROSS_ENCODER, E5, FLAN, MINILM, REVISIONS
 
 T = TypeVar("T")
 
@@ -27,6 +27,8 @@ ANSWERS = ("yes", "it", "no")
 
 
 def _call(role: str, model: str, request: Sequence[object], tokens: int, run: Callable[[], T]) -> T:
+    model = known_as(model, REVISIONS.get(model))
+
     def counted() -> T:
         ledger.note(role, model, calls=1, tokens_in=tokens)
         return run()

@@ -7,7 +7,7 @@ CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 FLAN = "google/flan-t5-base"
 NLI = "cross-encoder/nli-deberta-v3-xsmall"
 
-# Pinned, so that a name always means the same weights: the call cache knows a model by its name alone.
+# Pinned, so that a new upload cannot change a result.
 REVISIONS = {
     MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",

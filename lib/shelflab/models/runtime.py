@@ -75,7 +75,7 @@ def _convert(name: str, folder: Path) -> None:
 def _bert(name: str) -> tuple[Any, dict[str, np.ndarray]]:
     import ctranslate2
 
-    folder = HOME / "models" / name
+    folder = HOME / "models" / f"{name}@{REVISIONS.get(name, 'main')}"
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             _convert(name, folder)

@@ -2,6 +2,8 @@
 
 import hashlib
 import inspect
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -73,14 +75,25 @@ def library_code(paper: str) -> list[Path]:
 
 
 def own_code(path: str) -> list[Path]:
-    """What a user's role may import: its whole package, or the Python files beside it if it is in none."""
-    name = path.split(":")[0]
-    top, module = inputs.imported(name.split(".")[0]), inputs.imported(name)
+    """What a user's role may read: its package, or else its folder's modules and the subfolders that they import.
+
+    Beside Python files, that is every file with "prompt" in its name, and all that a `prompts` subfolder holds.
+    """
+    top = inputs.imported(path.split(":")[0].split(".")[0])
     if hasattr(top, "__path__"):
-        return sorted({file for folder in top.__path__ for file in Path(folder).rglob("*.py")})
-    if not hasattr(module, "__file__"):
+        files, folders = [], [Path(folder) for folder in top.__path__]
+        home = folders[0]
+    elif hasattr(top, "__file__"):
+        home = Path(top.__file__).parent
+        files = list(home.iterdir())
+        source = b"\n".join(file.read_bytes() for file in home.glob("*.py"))
+        named = re.findall(rb"(?m)^\s*(?:from|import) (\w+)", source)
+        folders = [file for file in files if os.fsencode(file.name) in named or file.name == "prompts"]
+    else:
         raise ShelflabError(f"{path} is in no file, so a change to it could not be noticed. Move it to a .py file.")
-    return sorted(Path(module.__file__).parent.glob("*.py"))
+    files += [file for folder in folders for file in folder.rglob("*")]
+    prompts = [file for file in files if "prompt" in os.path.relpath(file, home).lower() and file.suffix != ".pyc"]
+    return sorted({file for file in files if file.suffix == ".py"} | set(filter(Path.is_file, prompts)))
 
 
 def _certain(experiment: Callable[..., Any], settings: Settings) -> dict[str, Any]:
@@ -92,14 +105,10 @@ def _certain(experiment: Callable[..., Any], settings: Settings) -> dict[str, An
     }
 
 
-def _own(paper: str, settings: Settings) -> dict[str, str]:
-    return {path: _running(own_code(path)) for path in import_paths(settings, [paper])}
-
-
 def fingerprint(experiment: Callable[..., Any], settings: Settings) -> dict[str, Any]:
     paper, made_from = paper_of(experiment), _certain(experiment, settings)
     return made_from | {
-        "own_code": _own(paper, settings),
+        "own_code": {path: _running(own_code(path)) for path in import_paths(settings, [paper])},
         "data": checksum(inputs.data_files(getattr(settings, f"{paper}_data"), settings)),
         "without_key": [name for name in made_from["settings"]["models"] if not inputs.is_available(name, settings)],
     }
@@ -110,7 +119,7 @@ def changes(stored: dict[str, Any], experiment: Callable[..., Any], settings: Se
     paper, now = paper_of(experiment), _certain(experiment, settings)
     data = getattr(settings, f"{paper}_data")
     with suppress(ShelflabError):  # records can be redrawn away from the code and files that made them
-        now["own_code"] = _own(paper, settings)
+        now["own_code"] = {path: checksum(own_code(path)) for path in import_paths(settings, [paper])}
     with suppress(ShelflabError):
         if settings.queries or public.is_at_hand(data):
             now["data"] = checksum(inputs.data_files(data, settings))

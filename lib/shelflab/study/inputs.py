@@ -39,14 +39,15 @@ def describe_data(name: str, settings: SharedSettings) -> str:
 
 
 @cache
-def _public(name: str) -> Dataset:
+def _public(name: str, *stamps: tuple[Path, int]) -> Dataset:
+    """Read once, and again if a file's stamp has changed."""
     return public.esci() if name == "esci" else public.sample()
 
 
 def dataset(name: str, settings: SharedSettings) -> Dataset:
     """The user's own files if the settings name them, or else the data set `name`."""
     if name != "etsy" and not (settings.catalogue or settings.queries or settings.labels):
-        return _public(name)
+        return _public(name, *((file, file.stat().st_mtime_ns) for file in public.files(name)))
     if not settings.catalogue:
         raise ShelflabError("These queries need listings to search: add -p catalogue FILE.")
     if name != "etsy" and not settings.queries:

@@ -2,12 +2,14 @@
 
 import ast
 import inspect
+import re
 import textwrap
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython import get_ipython
-from IPython.display import Code, Image, Markdown, display
+from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
 
 from shelflab import plots
@@ -16,6 +18,8 @@ from shelflab.profiles import load_settings
 from shelflab.study import records
 from shelflab.study.fingerprint import paper_of
 from shelflab.study.spending import ROLES_OF, prepare
+
+COUNT = re.compile(r"n|queries|improved|unmatched|(modified|controls)(_lost)?|products_judged|\w*(behaviors|calls)")
 
 
 def _parameter_names(cells: list[str]) -> set[str]:
@@ -72,6 +76,22 @@ def say(text: str) -> None:
     display(Markdown(text))
 
 
-def show_source(thing: Any) -> Code:
+def show_source(thing: Any) -> Markdown:
     """The library's own source, so that a notebook keeps no second copy."""
-    return Code(inspect.getsource(thing), language="python")
+    return Markdown(f"```python\n{inspect.getsource(thing)}```")
+
+
+def brief(table: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """The named columns of a wide table, for reading, each beside its interval. Empty columns are left out."""
+    shown = table[[names[0], *(name for name in names[1:] if table[name].notna().any())]].copy()
+    for name in shown.select_dtypes("float"):
+        bounds = [f"{name}_low", f"{name}_high"]
+        if list(table.columns[table.columns.get_loc(name) + 1 :][:2]) == ["low", "high"]:
+            bounds = ["low", "high"]
+        cells = zip(table[name], *(table.reindex(columns=bounds)[bound] for bound in bounds), strict=True)
+        digits = 0 if COUNT.fullmatch(name) else 3
+        shown[name] = [
+            "" if np.isnan(x) else f"{x:.{digits}f}" + (f" [{low:.3f}, {high:.3f}]" if low < high else "")
+            for x, low, high in cells
+        ]
+    return shown.set_index(names[0]).rename_axis(None)

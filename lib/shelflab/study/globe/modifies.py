@@ -2,12 +2,15 @@
 
 import random
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import pandas as pd
 from tqdm.auto import tqdm
 
 from shelflab.globe import SEED_HANDBOOK, Handbook, NoModerator, train
 from shelflab.globe.controls import ForcedReflector
+from shelflab.globe.curator import credited
 from shelflab.globe.local.reflector import narrowed
 from shelflab.globe.metrics import frame
 from shelflab.globe.sign_test import comparisons, usage
@@ -28,17 +31,19 @@ ARMS = {
 def null(settings: Settings) -> Records:
     """The real loop, many times, with Modifies that change nothing; and on the same batches, with ones that do.
 
-    Each run's last handbook plays the development episodes. This tests the test, so its cast is local.
+    Each run starts from the learned behaviors that were never modified, and its last handbook plays the
+    development episodes. This tests the test, so its cast is local.
     """
     bench, size = Bench.of(settings.model_copy(update=LOCAL)), settings.batch_size
     learned, pool = bench.globe(settings.seed).handbook, bench.training(settings.seed)
-    start = Handbook(tuple(replace(b, helpful=0, harmful=0, neutral=0, version=1) for b in learned.active))
+    start = Handbook(tuple(replace(b, helpful=0, harmful=0, neutral=0) for b in learned.active if b.version == 1))
+    rules: dict[str, Any] = {"guarded": settings.guard, "credit": partial(credited, probation=settings.probation)}
     found, played = [], []
     for run in tqdm(range(settings.null_runs), "Forced Modifies", leave=False):
         draw = random.Random(run)
         batches = [draw.choices(pool, k=size) for _ in range(NULL_BATCHES)]
         for arm, reflector in ARMS.items():
-            steps = train(batches, start, bench.roles.editor, bench.roles.ranker, reflector, NoModerator())
+            steps = train(batches, start, bench.roles.editor, bench.roles.ranker, reflector, NoModerator(), **rules)
             found.append(comparisons(usage(start, steps)).assign(run=run, arm=arm))
             played.append(frame(bench.play(steps[-1].handbook, bench.splits.dev)).assign(run=run, arm=arm))
     rows = pd.concat(found)

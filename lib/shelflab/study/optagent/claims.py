@@ -87,10 +87,12 @@ def _ablations(rows: pd.DataFrame) -> Iterator[Finding]:
         ("Removing crossover lowers fitness", "optagent", "no_crossover"),
         ("Removing mutation lowers fitness", "optagent", "no_mutation"),
         ("Crossover matters more than mutation", "no_mutation", "no_crossover"),
-        ("A population beats greedy hill climbing", "optagent", "hill_climbing"),
     ]:
-        gap = published.ABLATIONS[better] - published.ABLATIONS[worse] if worse in published.ABLATIONS else None
+        gap = published.ABLATIONS[better] - published.ABLATIONS[worse]
         yield claim, gap, difference(rows, "fitness", better, worse), FITNESS
+    lead = {m: difference(rows, m, "optagent", "hill_climbing") for m in ("fitness", "held_out_fitness", "judge_calls")}
+    note = f"In fitness. Held-out judge: {lead['held_out_fitness']:+.3f}. Judge calls: {lead['judge_calls']:+.0f}."
+    yield "A population beats greedy hill climbing", None, lead["fitness"], note
 
 
 def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, chat: bool) -> Iterator[Finding]:

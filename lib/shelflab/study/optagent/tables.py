@@ -46,7 +46,7 @@ def cautions(comparison: Records, settings: Settings) -> list[str]:
     few = f"An interval needs {FEWEST_GROUPS} queries"
     notes = {
         f"{few}, and there are only {len(typed)}: the means describe them and no more.": len(typed) < FEWEST_GROUPS,
-        f"{few}, so some segments have none.": sizes.min() < FEWEST_GROUPS <= len(typed),
+        f"{few}, so a smaller segment of the queries gets none.": sizes.min() < FEWEST_GROUPS <= len(typed),
         f"The catalogue's {listings} listings fit on one page, so a rewrite can do little but reorder them.": (
             listings <= settings.page_size
         ),
@@ -162,20 +162,4 @@ def in_words(gap: Estimate, settings: Settings) -> str:
         return f"{gap:+.3f}"
     if gap.p < ALPHA:
         return f"{gap:+.3f}, {'better' if gap.mean > 0 else 'worse'}"
-    return f"{gap:+.3f}, no clear difference ({gap.detectable:.3f} would likely show)"
-
-
-def brief(table: pd.DataFrame, *names: str) -> pd.DataFrame:
-    """The named columns of a wide table, for reading, each beside its interval. Empty columns are left out."""
-    shown = table[[names[0], *(name for name in names[1:] if table[name].notna().any())]].copy()
-    for name in shown.select_dtypes("float"):
-        bounds = [f"{name}_low", f"{name}_high"]
-        if list(table.columns[table.columns.get_loc(name) + 1 :][:2]) == ["low", "high"]:
-            bounds = ["low", "high"]
-        cells = zip(table[name], *(table.reindex(columns=bounds)[bound] for bound in bounds), strict=True)
-        digits = 0 if name in COSTS else 3
-        shown[name] = [
-            "" if np.isnan(x) else f"{x:.{digits}f}" + (f" [{low:.3f}, {high:.3f}]" if low < high else "")
-            for x, low, high in cells
-        ]
-    return shown.set_index(names[0]).rename_axis(None)
+    return f"{gap:+.3f}, no clear difference (an effect of {gap.detectable:.3f} would likely have shown)"
