@@ -18,7 +18,7 @@ from shelflab.models import cache, local, pretrained
 from shelflab.optagent import Fitness
 from shelflab.optagent.roles import Rules
 from shelflab.profiles import load_settings
-from shelflab.stats import Estimate, estimate, holm
+from shelflab.stats import Estimate, bootstrap, estimate, holm
 from shelflab.study import fingerprint, inputs, records
 from shelflab.study.claims import Claim, verdicts
 from shelflab.study.globe import modify_tables
@@ -50,6 +50,10 @@ def test_copies_within_a_group_add_no_confidence(values):
 def test_intervals_cover_the_truth_about_95_times_in_100():
     samples = np.random.default_rng(0).normal(size=(100, 60))
     assert 88 <= sum(e.low < 0 < e.high for e in (estimate(pd.Series(row)) for row in samples)) <= 99
+
+
+def test_a_bootstrap_p_can_survive_a_correction_over_a_hundred_claims():
+    assert 100 * bootstrap(pd.DataFrame({"x": range(1, 9)}), lambda drawn: drawn.x.mean()).p < 0.05
 
 
 def test_verdicts_follow_the_corrected_p_and_the_sign():

@@ -71,10 +71,10 @@ def estimate(values: pd.Series) -> Estimate:
     )
 
 
-def bootstrap(frame: pd.DataFrame, statistic: Callable[[pd.DataFrame], float], draws: int = 2000) -> Estimate:
+def bootstrap(frame: pd.DataFrame, statistic: Callable[[pd.DataFrame], float], draws: int = DRAWS) -> Estimate:
     """Any statistic of `frame`, such as a variance or a correlation, grouped as in `estimate`.
 
-    Its p cannot fall below 2 / `draws`, and the default leaves room for Holm's correction over fifty claims.
+    Fewer `draws` will do for an interval, but would leave a verdict after Holm's correction to their luck.
     """
     codes, groups = pd.factorize(frame.index.get_level_values(0))
     if len(groups) < FEWEST_GROUPS:

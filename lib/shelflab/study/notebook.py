@@ -78,7 +78,7 @@ def say(text: str) -> None:
 
 def show_source(thing: Any) -> Markdown:
     """The library's own source, so that a notebook keeps no second copy."""
-    return Markdown(f"```python\n{inspect.getsource(thing)}```")
+    return Markdown(f'<div style="font-family: monospace">\n\n```python\n{inspect.getsource(thing)}```\n\n</div>')
 
 
 def brief(table: pd.DataFrame, *names: str) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from shelflab.study.optagent.measures import by_query, correlation, difference, 
 
 Finding = tuple[str, float | None, Estimate | None, str]  # the claim, the paper's value, ours, and a note
 FITNESS = "Difference in fitness, scored with fresh draws."
-NO_SEGMENT = "The data lack this segment or language."
+NO_SEGMENT = " The data lack this segment or language."
 MAIN_LANGUAGES = ["English", "French", "German", "Italian", "Spanish", ""]
 
 
@@ -54,10 +54,10 @@ def _segments(rows: pd.DataFrame) -> Iterator[Finding]:
     for segment, fitness in published.BY_SEGMENT.items():
         part = rows[rows.segment == segment]
         note = f"Lead over the best baseline. The paper gives only OptAgent's fitness, {fitness:.4f}."
-        yield f"OptAgent leads on {segment} queries", None, _lead(part), note if len(part) else NO_SEGMENT
+        yield f"OptAgent leads on {segment} queries", None, _lead(part), note + NO_SEGMENT * part.empty
     tail, gains = _tail_lead(rows), published.GAIN_PERCENT
     note = "Relative gain less the other queries' (published: less all queries'), in points."
-    yield "Tail queries gain the most", gains["tail"] - gains["all"], tail, note if tail else NO_SEGMENT
+    yield "Tail queries gain the most", gains["tail"] - gains["all"], tail, note + NO_SEGMENT * (not tail)
     for claim, part, other, percent in [
         ("Italian queries improve", rows[rows.language == "Italian"], "original", gains["Italian"]),
         (
@@ -69,7 +69,7 @@ def _segments(rows: pd.DataFrame) -> Iterator[Finding]:
     ]:
         base = by_query(part, "fitness", other)
         gain = 100 * (by_query(part, "fitness", "optagent") - base) / (base.mean() or float("nan"))
-        yield claim, percent, estimate(gain), "Relative gain in percent." if len(part) else NO_SEGMENT
+        yield claim, percent, estimate(gain), "Relative gain in percent." + NO_SEGMENT * part.empty
 
 
 def _generations(rows: pd.DataFrame) -> Iterator[Finding]:
@@ -77,7 +77,8 @@ def _generations(rows: pd.DataFrame) -> Iterator[Finding]:
     steps = best.diff(axis="columns").iloc[:, 1:]
     rise = estimate(steps.sum(axis="columns", skipna=False)) if steps.shape[1] else None
     slowing = estimate(steps.iloc[:, 0] - steps.iloc[:, -1]) if steps.shape[1] > 1 else None
-    yield "The best fitness rises over the generations", None, rise, "Last less first, with fresh draws."
+    note = "Last less first, with fresh draws: the same evidence as for removing evolution."
+    yield "The best fitness rises over the generations", None, rise, note
     yield "Later generations add less", None, slowing, "The first round's gain less the last round's."
 
 
