@@ -13,7 +13,7 @@ from random import Random
 from shelflab.data.types import Listing
 from shelflab.models.parallel import overlap
 from shelflab.optagent.breeding import Breeder, select
-from shelflab.optagent.fitness import TOP
+from shelflab.optagent.fitness import TOP, Fitness
 from shelflab.optagent.loop import evolve
 from shelflab.optagent.panel import Page, Panel
 from shelflab.optagent.population import Candidate, ranked
@@ -25,7 +25,8 @@ NEGLIGIBLE = 0.005  # a hope of gaining less fitness than this is not worth a ca
 
 def stakes(page: Page) -> Stakes:
     """How far each product's label moves the page's fitness, under the published weights."""
-    return {item: 0.25 / TOP * (n < TOP) + 0.2 / max(TOP, len(page)) for n, item in enumerate(page)}
+    top, whole = Fitness.top / 2, Fitness.page / 2  # labels span 2, and relevance 1
+    return {item: top / TOP * (n < TOP) + whole / max(TOP, len(page)) for n, item in enumerate(page)}
 
 
 def _support(pages: Sequence[Page]) -> Stakes:

@@ -48,8 +48,9 @@ class Study:
     def run(self, experiment: records.Experiment) -> records.Records:
         """An experiment's records. Its paper's chat roles are tried first, within the study's budget."""
         prepare(self.settings, ROLES_OF[paper_of(experiment)])
-        self._stale = records.staleness(experiment, self.settings) or self._stale
-        return records.run(experiment, self.settings)
+        found, stale = records.load(experiment, self.settings)
+        self._stale = stale or self._stale
+        return found
 
     def table(self, name: str, frame: pd.DataFrame, source: str) -> pd.DataFrame:
         """Save a table, with a last column that names its data and models, and return it for display."""

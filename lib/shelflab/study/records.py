@@ -56,22 +56,11 @@ def _compute(experiment: Experiment, settings: Settings, home: Path, made_from: 
     return manifest
 
 
-def _home(experiment: Experiment, settings: Settings) -> Path:
-    return folder("results", settings) / "records" / f"{paper_of(experiment)}_{experiment.__name__}"
-
-
-def staleness(experiment: Experiment, settings: Settings) -> str:
-    """Why the records that `redraw` reads are out of date, or nothing if they are current."""
-    home = _home(experiment, settings)
-    manifest = read_manifest(home) if settings.redraw else None
-    changed = changes(manifest["fingerprint"], experiment, settings) if manifest else []
-    return f"Stale records: the {' and '.join(changed)} changed since {home.name} ran." if changed else ""
-
-
-def run(experiment: Experiment, settings: Settings) -> Records:
-    """An experiment's records. With `redraw` they are read as they are, with a warning if they are stale."""
-    home = _home(experiment, settings)
-    name, manifest = home.name, read_manifest(home)
+def load(experiment: Experiment, settings: Settings) -> tuple[Records, str]:
+    """An experiment's records, and a warning if they are stale. That takes `redraw`, which reads them as they are."""
+    name = f"{paper_of(experiment)}_{experiment.__name__}"
+    home = folder("results", settings) / "records" / name
+    manifest, stale = read_manifest(home), ""
     if not settings.redraw:
         current = fingerprint(experiment, settings)
         owed = recomputed().is_dir() and not (recomputed() / name).exists()
@@ -81,9 +70,15 @@ def run(experiment: Experiment, settings: Settings) -> Records:
             (recomputed() / name).touch()
     elif manifest is None:
         raise ShelflabError(f"There are no records in {home} to redraw. Run without --redraw first.")
-    elif stale := staleness(experiment, settings):
+    elif changed := changes(manifest["fingerprint"], experiment, settings):
+        stale = f"Stale records: the {' and '.join(changed)} changed since {name} ran."
         warnings.warn(stale, stacklevel=1)
-    return _read(home, manifest)
+    return _read(home, manifest), stale
+
+
+def run(experiment: Experiment, settings: Settings) -> Records:
+    """The records alone, for a caller that draws nothing from them."""
+    return load(experiment, settings)[0]
 
 
 def peer(name: str, beside: str, settings: Settings) -> Records:

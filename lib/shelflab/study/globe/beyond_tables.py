@@ -6,11 +6,10 @@ import pandas as pd
 
 from shelflab.globe.metrics import by_episode, difference
 from shelflab.profiles import Settings
-from shelflab.stats import Estimate, bootstrap, estimate
+from shelflab.stats import Estimate, bootstrap, columns, estimate
 from shelflab.study.globe.tables import mrg_by, select
 from shelflab.study.records import Records
 
-OVER_STATIC = ["over_static", "over_static_low", "over_static_high"]
 NO_LOWER = 0.1  # "no lower" means that the paired interval stays within this much MRG
 
 
@@ -23,7 +22,7 @@ def efficiency_table(records: Records, main: Records, settings: Settings) -> pd.
     episodes, static = records["episodes"], select(main["episodes"], method="static", ranker=settings.ranker)
     calls = records["runs"].groupby(["method", "budget"], as_index=False).ranker_calls.mean()
     gains = [difference(select(episodes, method=row.method, budget=row.budget), static) for row in calls.itertuples()]
-    paired = pd.DataFrame([(gain.mean, gain.low, gain.high) for gain in gains], columns=OVER_STATIC)
+    paired = pd.DataFrame([columns("over_static", gain) for gain in gains])
     return calls.merge(mrg_by(episodes, "method", "budget")).join(paired)
 
 

@@ -2,15 +2,12 @@
 
 import random
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import pandas as pd
 from tqdm.auto import tqdm
 
-from shelflab.globe import SEED_HANDBOOK, Handbook, NoModerator, train
+from shelflab.globe import SEED_HANDBOOK, Handbook, NoModerator
 from shelflab.globe.controls import ForcedReflector
-from shelflab.globe.curator import credited
 from shelflab.globe.local.reflector import narrowed
 from shelflab.globe.metrics import frame
 from shelflab.globe.sign_test import comparisons, usage
@@ -37,13 +34,11 @@ def null(settings: Settings) -> Records:
     bench, size = Bench.of(settings.model_copy(update=LOCAL)), settings.batch_size
     learned, pool = bench.globe(settings.seed).handbook, bench.training(settings.seed)
     start = Handbook(tuple(replace(b, helpful=0, harmful=0, neutral=0) for b in learned.active if b.version == 1))
-    rules: dict[str, Any] = {"guarded": settings.guard, "credit": partial(credited, probation=settings.probation)}
     found, played = [], []
     for run in tqdm(range(settings.null_runs), "Forced Modifies", leave=False):
-        draw = random.Random(run)
-        batches = [draw.choices(pool, k=size) for _ in range(NULL_BATCHES)]
+        slates = random.Random(run).choices(pool, k=size * NULL_BATCHES)
         for arm, reflector in ARMS.items():
-            steps = train(batches, start, bench.roles.editor, bench.roles.ranker, reflector, NoModerator(), **rules)
+            steps = bench.recast(reflector=reflector, moderator=NoModerator()).train(slates, start=start).steps
             found.append(comparisons(usage(start, steps)).assign(run=run, arm=arm))
             played.append(frame(bench.play(steps[-1].handbook, bench.splits.dev)).assign(run=run, arm=arm))
     rows = pd.concat(found)

@@ -13,10 +13,14 @@ from shelflab.study.records import Records
 GROUPS = ["below average", "above average"]
 
 
+def _adjusted(found: pd.DataFrame) -> pd.DataFrame:
+    return found.assign(adjusted=found.change - found.control_change)
+
+
 def modified(main: Records) -> pd.DataFrame:
     """Each seed's modified behaviors, with the change in helpful rate that is left after the control's."""
     found = pd.concat([comparisons(uses).assign(seed=seed) for seed, uses in main["usage"].groupby("seed")])
-    return found.assign(adjusted=found.change - found.control_change)
+    return _adjusted(found)
 
 
 def sign_table(main: Records) -> pd.DataFrame:
@@ -57,7 +61,7 @@ def _rejections(changes: pd.Series, studies: int = 1000, draws: int = 200) -> di
 
 def _null_changes(null: Records) -> pd.DataFrame:
     found = null["comparisons"].set_index("run").query("group == 'below average'")
-    return pd.DataFrame({"no control": found.change, "matched control": found.change - found.control_change})
+    return pd.DataFrame({"no control": found.change, "matched control": _adjusted(found).adjusted})
 
 
 def false_positives(null: Records) -> pd.DataFrame:
@@ -74,7 +78,7 @@ def power(null: Records) -> pd.DataFrame:
 def narrowed(null: Records) -> pd.DataFrame:
     """The behaviors that a forced Modify narrowed, where their record put them in the group that it aimed at."""
     found = null.get("narrowed", null["comparisons"][:0].assign(arm="")).query("arm == group")
-    return found.assign(adjusted=found.change - found.control_change).set_index("run")
+    return _adjusted(found).set_index("run")
 
 
 def forced(null: Records) -> pd.DataFrame:

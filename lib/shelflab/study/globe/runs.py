@@ -83,25 +83,33 @@ class Bench:
         """The same episodes, with each query's together. On part of a budget, that saves unedited rankings."""
         return [slate for crowd in plus.crowds(self.training(seed)) for slate in crowd]
 
-    def _train(self, slates: Sequence[Slate], budget: float, crowd: int = 1, **variant: Any) -> Run:
+    def train(
+        self,
+        slates: Sequence[Slate],
+        budget: float = inf,
+        crowd: int = 1,
+        start: Handbook = SEED_HANDBOOK,
+        **variant: Any,
+    ) -> Run:
+        """GLOBE's loop with this cast, and with the settings' batch size, probation and guard."""
         roles, ranker, settings = self.roles, Counted(self.roles.ranker), self.settings
         feed = batches(slates, settings.batch_size, lambda: len(ranker.slates), budget, crowd)
         variant.setdefault("credit", partial(credited, probation=settings.probation))
         variant.setdefault("guarded", settings.guard)
-        steps = train(feed, SEED_HANDBOOK, roles.editor, ranker, roles.reflector, roles.moderator, **variant)
-        return Run(steps, steps[-1].handbook if steps else SEED_HANDBOOK, len(ranker.slates))
+        steps = train(feed, start, roles.editor, ranker, roles.reflector, roles.moderator, **variant)
+        return Run(steps, steps[-1].handbook if steps else start, len(ranker.slates))
 
     def globe(self, seed: int, budget: float = inf, **variant: Any) -> Run:
-        return self._train(self.training(seed) if budget == inf else self.by_query(seed), budget, **variant)
+        return self.train(self.training(seed) if budget == inf else self.by_query(seed), budget, **variant)
 
     def globe_plus(self, seed: int, budget: float = inf, without: str = "") -> Run:
         """On the same episodes as GLOBE, so that it makes no more editor calls."""
         slates = self.by_query(seed)
         explore = plus.Crowded(1 if without == "crowds" else plus.CROWD)
         if without == "regression":
-            return self._train(slates, budget, explore.size, explore=explore)
+            return self.train(slates, budget, explore.size, explore=explore)
         credit = plus.Regression(reverts=without != "reverting")
-        run = self._train(slates, budget, explore.size, explore=explore, credit=credit)
+        run = self.train(slates, budget, explore.size, explore=explore, credit=credit)
         return replace(run, handbook=credit.proven(run.handbook, SEED_HANDBOOK))
 
     def prompt_opt(self, seed: int, budget: float) -> Run:

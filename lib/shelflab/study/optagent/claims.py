@@ -18,18 +18,25 @@ Finding = tuple[str, float | None, Estimate | None, str]  # the claim, the paper
 FITNESS = "Difference in fitness, scored with fresh draws."
 NO_SEGMENT = " The data lack this segment or language."
 MAIN_LANGUAGES = ["English", "French", "German", "Italian", "Spanish", ""]
+# The claim says that the first method is fitter than the second.
+METHODS = [
+    ("OptAgent beats the original query", "optagent", "original"),
+    ("OptAgent beats a single rewrite", "optagent", "single_rewrite"),
+    ("OptAgent beats best-of-8", "optagent", "best_of_n"),
+    ("Best-of-8 beats the original query", "best_of_n", "original"),
+    ("A single rewrite is worse than the original query", "original", "single_rewrite"),
+]
+ABLATIONS = [
+    ("Removing evolution lowers fitness", "optagent", "no_evolution"),
+    ("Removing crossover lowers fitness", "optagent", "no_crossover"),
+    ("Removing mutation lowers fitness", "optagent", "no_mutation"),
+    ("Crossover matters more than mutation", "no_mutation", "no_crossover"),
+]
 
 
-def _methods(rows: pd.DataFrame) -> Iterator[Finding]:
-    for claim, better, worse in [
-        ("OptAgent beats the original query", "optagent", "original"),
-        ("OptAgent beats a single rewrite", "optagent", "single_rewrite"),
-        ("OptAgent beats best-of-8", "optagent", "best_of_n"),
-        ("Best-of-8 beats the original query", "best_of_n", "original"),
-        ("A single rewrite is worse than the original query", "original", "single_rewrite"),
-    ]:
-        gap = published.FITNESS[better] - published.FITNESS[worse]
-        yield claim, gap, difference(rows, "fitness", better, worse), FITNESS
+def _gaps(rows: pd.DataFrame, pairs: list[tuple[str, str, str]], paper: dict[str, float]) -> Iterator[Finding]:
+    for claim, better, worse in pairs:
+        yield claim, paper[better] - paper[worse], difference(rows, "fitness", better, worse), FITNESS
 
 
 def _lead(rows: pd.DataFrame) -> Estimate:
@@ -82,18 +89,10 @@ def _generations(rows: pd.DataFrame) -> Iterator[Finding]:
     yield "Later generations add less", None, slowing, "The first round's gain less the last round's."
 
 
-def _ablations(rows: pd.DataFrame) -> Iterator[Finding]:
-    for claim, better, worse in [
-        ("Removing evolution lowers fitness", "optagent", "no_evolution"),
-        ("Removing crossover lowers fitness", "optagent", "no_crossover"),
-        ("Removing mutation lowers fitness", "optagent", "no_mutation"),
-        ("Crossover matters more than mutation", "no_mutation", "no_crossover"),
-    ]:
-        gap = published.ABLATIONS[better] - published.ABLATIONS[worse]
-        yield claim, gap, difference(rows, "fitness", better, worse), FITNESS
+def _hill_climbing(rows: pd.DataFrame) -> Finding:
     lead = {m: difference(rows, m, "optagent", "hill_climbing") for m in ("fitness", "held_out_fitness", "judge_calls")}
     note = f"In fitness. Held-out judge: {lead['held_out_fitness']:+.3f}. Judge calls: {lead['judge_calls']:+.0f}."
-    yield "A population beats greedy hill climbing", None, lead["fitness"], note
+    return "A population beats greedy hill climbing", None, lead["fitness"], note
 
 
 def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, chat: bool) -> Iterator[Finding]:
@@ -117,10 +116,11 @@ def claims(study: Study) -> list[Claim]:
     rows, chat = tables.outcomes(compared, study.run(ablations)), base.shopper in base.models
     direct = chat and base.rewriter in base.models and base.optagent_data == "etsy" and not base.queries
     findings = [
-        *_methods(rows),
+        *_gaps(rows, METHODS, published.FITNESS),
         *_segments(rows),
         *_generations(compared["generations"]),
-        *_ablations(rows),
+        *_gaps(rows, ABLATIONS, published.ABLATIONS),
+        _hill_climbing(rows),
         *_shoppers(rows, study.run(agreement)["pairs"], chat),
     ]
     return [
