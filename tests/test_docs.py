@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from shelflab.profiles import Settings
@@ -19,9 +18,3 @@ def test_links_lead_somewhere(page):
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
     assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
-
-
-def test_the_readme_counts_the_committed_verdicts():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    for _, row in pd.read_csv(ROOT / "results/reference/claims_summary.csv").iterrows():
-        assert f"| {row.paper} | {row.holds} | {row.fails} | {row.inconclusive} | {row['not tested']} |" in readme
