@@ -5,6 +5,7 @@ BERT encoders run in int8 through CTranslate2. flan-t5 does not survive int8, so
 processor has that, and in fp32 elsewhere. Scores are always finished in fp32, since bf16 scores tie.
 """
 
+import os
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -37,6 +38,16 @@ def once(load: Callable[..., T]) -> Callable[..., T]:
             return remembered(*args)
 
     return locked
+
+
+@cache
+def device() -> str:
+    """Where models run: `cuda`, `mps` (Apple) or `cpu`. SHELFLAB_DEVICE overrides the choice."""
+    if chosen := os.environ.get("SHELFLAB_DEVICE"):
+        return chosen
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def quiet_transformers() -> Any:
