@@ -1,4 +1,4 @@
-"""The seed handbook: the nine methods of GEO (arXiv 2311.09735), using only a listing's own facts."""
+"""The starting handbook: the nine general methods of GEO (arXiv 2311.09735), worded for product listings."""
 
 from shelflab.globe.handbook import Behavior, Handbook
 
@@ -6,61 +6,58 @@ SEED_HANDBOOK = Handbook(
     (
         Behavior(
             "B001",
-            "Keywords",
-            "Lead the title with the listing's own phrases that match the shopper's query.",
-            ("title",),
+            "Fluency",
+            "Improve the wording so that it reads smoothly and naturally.",
+            ("title", "features", "description"),
         ),
         Behavior(
             "B002",
-            "Fluency",
-            "Sort the features so that those closest to the shopper's query come first.",
-            ("features",),
+            "Keywords",
+            "Work in more of the keywords that people use for this kind of product.",
+            ("title", "features", "description"),
         ),
         Behavior(
             "B003",
             "Quotations",
-            "Open the description with the listing's own sentence that best answers the shopper's query.",
+            "Add a short quotation about the product from a customer or an expert.",
             ("description",),
         ),
         Behavior(
             "B004",
             "Statistics",
-            "Move the sentence about dimensions, capacity and weight to the top of the features.",
-            ("features",),
-            conflicts=("B002",),
+            "Give concrete figures, such as size, capacity or weight, in place of vague praise.",
+            ("title", "features"),
         ),
         Behavior(
             "B005",
             "Sources",
-            "Open the description with the sentence about certification, testing and safety standards.",
-            ("description",),
-            conflicts=("B003",),
+            "Back a claim with its source, such as a standard, a certificate or a test.",
+            ("features", "description"),
         ),
         Behavior(
             "B006",
             "Authority",
-            "Open the description with the sentence about the warranty or guarantee.",
-            ("description",),
-            conflicts=("B003", "B005"),
+            "Write in a confident, persuasive voice that gives a reason to trust the product.",
+            ("features", "description"),
         ),
         Behavior(
             "B007",
             "Plain language",
-            "Remove sentences about customer service, satisfaction and buying now from the features.",
-            ("features",),
+            "Say it in short, simple words that anyone understands.",
+            ("title", "features", "description"),
+            conflicts=("B008", "B009"),
         ),
         Behavior(
             "B008",
             "Technical terms",
-            "Add the listing's own phrase about the material to the end of the title.",
-            ("title",),
+            "Use the precise technical terms for the product's materials, parts and workings.",
+            ("title", "features"),
         ),
         Behavior(
             "B009",
             "Distinctive words",
-            "Add the listing's own phrase about its unique design to the end of the title.",
-            ("title",),
-            conflicts=("B008",),
+            "Use vivid, uncommon words that set the product apart.",
+            ("title", "description"),
         ),
     )
 )
