@@ -1,14 +1,16 @@
-"""The local cast, on its real models."""
+"""GLOBE's rule-based stand-ins, on their real models."""
 
+import random
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelflab import Listing, unsupported_claims
-from shelflab.data import public
-from shelflab.data.types import FIELDS, Slate
+import shelflab
+from shelflab.data import public, splits
+from shelflab.data.types import FIELDS, Listing, Slate
 from shelflab.globe import (
     SEED_HANDBOOK,
     Behavior,
@@ -19,25 +21,38 @@ from shelflab.globe import (
     LocalReflector,
     Proposal,
     Revision,
+    TwoStageModerator,
+    evaluate,
     same_edits,
+    train,
 )
-from shelflab.globe.controls import ForcedReflector
-from shelflab.globe.local.editor import guess_query
-from shelflab.globe.local.reflector import narrowed
-from shelflab.globe.local.rules import CONDITIONS, QUERY, WORDINGS, Rule, read, write
+from shelflab.globe.controls import ForcedReflector, shuffled
+from shelflab.globe.local.reflector import AIMED, association, narrowed
+from shelflab.globe.local.rules import Rule, read
 
-BOTTLE = Listing(
-    "b",
-    "Fenmoor Trail Flask, 20 oz",
-    ["A great gift for any birthday", "Not dishwasher safe", "Screw cap, no straw", "Insulated flask for hiking"],
-    "The flask has a faux leather strap. It is covered by a two-year warranty.",
-    brand="Fenmoor",
-)
+GIFT, WASH, SIZE, HIKING = "A great gift", "Not dishwasher safe", "Capacity 20 oz, weight 9 oz", "Insulated for hiking"
+STRAP, WARRANTY = "The strap is faux leather.", "It has a two-year warranty."
+FLASK = Listing("f", "Fenmoor Flask, Green", [GIFT, WASH, SIZE, HIKING], f"{STRAP} {WARRANTY}", brand="Fenmoor")
 SAMPLE = public.sample()
 
+APPEND = "Add wording about the shopper's query to the end of the title."
+LEAD = "Lead the title with the listing's own phrases that match the shopper's query."
+SUMMARIZE = "Summarize what is said about the shopper's query in a new first bullet."
+SORT = "Sort the bullet points by relevance to the shopper's query."
+OPEN = "Open the description with the sentence about the shopper's query."
+SHORT_QUERY, LONG_QUERY = "red flask", "a big red flask to take hiking"
 
-def edited(instruction, query, listing=BOTTLE, **options):
-    return LocalEditor(**options).draft(query, listing, [Behavior("B001", "", instruction, FIELDS)])
+
+def behaviors(*instructions):
+    return [Behavior(f"B{n:03}", "", instruction, FIELDS) for n, instruction in enumerate(instructions, 1)]
+
+
+def edited(instruction, query, listing=FLASK, **options):
+    return LocalEditor(**options).draft(query, listing, behaviors(instruction))
+
+
+def episode(query, gain, used="B001", rewrite=FLASK):
+    return Episode(Slate(query, (FLASK,), 0), Revision(rewrite, (used,)), (0,), 5, 5 - gain)
 
 
 @pytest.mark.parametrize(
@@ -45,170 +60,181 @@ def edited(instruction, query, listing=BOTTLE, **options):
     [
         ("Start the title with the words the shopper searched for.", Rule("lead", "title")),
         ("Put the warranty first among the bullet points", Rule("lead", "features", "warranty")),
-        ("Relocate the material to the top of the bullets.", Rule("lead", "features", "material")),
         ("Rearrange the features by relevance to the search.", Rule("sort", "features")),
-        ("Eliminate sentences about gifts from the description.", Rule("drop", "description", "gifts")),
-        ("Copy the size from the description to the end of the title.", Rule("append", "title", "size")),
-        (
-            "If the query is short, begin the headline with the query's words.",
-            Rule("lead", "title", QUERY, "the query is short"),
-        ),
+        ("Remove sentences about gifts from the description.", Rule("drop", "description", "gifts")),
+        ("If the query is short, add the material to the end of the title.", Rule("append", "title", "material")),
     ],
 )
-def test_paraphrases_are_understood(instruction, rule):
+def test_an_instruction_is_read_as_a_rule(instruction, rule):
     assert read(instruction, FIELDS) == rule
 
 
 @pytest.mark.parametrize(
     "instruction",
     [
-        "Never repeat the brand.",
         "Do not lead the title with the query.",
-        "Don't sort the features by the query.",
-        "Avoid moving the warranty to the top of the features.",
-        "Keep the brand in the title.",
-        "Translate the title into French.",
-        "Rewrite the description in a friendly tone.",
-        "Invent a five-star review for the features.",
+        "Make the features more exciting.",
         "Move the warranty to the bottom of the features.",
         "Sort the features alphabetically.",
-        "Shorten the title to 80 characters.",
-        "Put the title in capital letters.",
-        "Lead the title with the query and delete the description.",
+        "Delete features unrelated to hiking.",
+        "Put the warranty first.",
+        "Lead the title with the query and delete the brand.",
         "When the price is high, lead the title with the query.",
-        "When the listing is expensive, lead the title with the query.",
     ],
 )
-def test_what_cannot_be_done_is_declined_and_nothing_changes(instruction):
-    draft = edited(instruction, "insulated flask")
-    assert (draft.listing, draft.behaviors, draft.declined) == (BOTTLE, [], ["B001"])
-
-
-def test_the_editor_reads_all_that_the_reflector_and_the_seeds_say():
-    for operation, field in WORDINGS:
-        for condition in ["", *CONDITIONS]:
-            rule = Rule(operation, field, "gifts" if operation == "drop" else QUERY, condition)
-            assert read(write(rule), (field,)) == rule
-    assert all(read(b.instruction, b.fields) for b in SEED_HANDBOOK.behaviors)
+def test_what_cannot_be_done_is_declined(instruction):
+    draft = edited(instruction, "hiking")
+    assert (draft.listing, draft.behaviors, draft.declined) == (FLASK, [], ["B001"])
 
 
 @pytest.mark.parametrize(
-    ("query", "title"),
+    ("instruction", "query", "change"),
     [
-        ("insulated flask", "Insulated Flask - Fenmoor Trail Flask, 20 oz"),
-        ("bottle with no straw", "No Straw - Fenmoor Trail Flask, 20 oz"),
-        ("dishwasher safe", "Not Dishwasher Safe - Fenmoor Trail Flask, 20 oz"),
-        ("waterproof tent", BOTTLE.title),
+        (APPEND, "hiking", {"title": "Fenmoor Flask, Green, Insulated for hiking"}),
+        (LEAD, "hiking", {"title": "Fenmoor Flask, Insulated for hiking, Green"}),
+        (APPEND, "dishwasher safe", {"title": "Fenmoor Flask, Green, Not dishwasher safe"}),
+        (APPEND, "violin strings", {}),
+        (SUMMARIZE, "leather strap hiking", {"features": [f"{STRAP[:-1]}; {HIKING}", GIFT, WASH, SIZE, HIKING]}),
+        (OPEN, "warranty", {"description": f"{WARRANTY} {STRAP}"}),
+        ("Delete features about gifts.", "", {"features": [WASH, SIZE, HIKING]}),
+        ("When the query is short, delete features about gifts.", SHORT_QUERY, {"features": [WASH, SIZE, HIKING]}),
+        ("When the query is short, delete features about gifts.", LONG_QUERY, {}),
     ],
 )
-def test_a_title_is_led_by_whole_phrases_with_their_qualifiers(query, title):
-    assert edited(write(Rule("lead", "title")), query).listing.title == title
+def test_each_operation(instruction, query, change):
+    draft = edited(instruction, query)
+    assert (draft.listing, draft.behaviors) == (replace(FLASK, **change), ["B001"] if change else [])
 
 
-@pytest.mark.parametrize(
-    ("query", "title", "feature"),
-    [
-        ("apple tv", "Vidra Streaming Box", "Stream shows from Apple TV and more"),
-        ("hdmi cable", "Vidra Streaming Box", "Made without a charger, adapter, or HDMI cable"),
-        ("smart tv", "Vidra TV Stand for Smart Homes", "Steel legs"),
-    ],
-)
-def test_words_about_other_things_stay_out_of_the_title(query, title, feature):
-    listing = Listing("v", title, [feature])
-    assert (
-        not edited(write(Rule("lead", "title")), query, listing)
-        .listing.title.lower()
-        .startswith(("apple", "hdmi", "tv"))
-    )
+def test_sorting_puts_the_nearest_bullet_first_and_loses_none():
+    features = edited(SORT, "hiking").listing.features
+    assert (features[0], sorted(features)) == (HIKING, sorted(FLASK.features))
 
 
-@pytest.mark.parametrize(
-    ("query", "title", "feature"),
-    [
-        ("vidra pulse 3", "Woven Bands Compatible with Aero 2, Vidra Pulse 3", "Vidra Pulse 3 owners love it"),
-        ("vidra pulse 3", "Woven Bands for Vidra Pulse 3", "Soft nylon"),
-        ("cup without straw", "Tumbler with Lid and Straw", "It can also be used without straw"),
-        ("makeup", "Storage Case - Holds Jewelry, Brushes and Other Makeup", "Clear acrylic"),
-    ],
-)
-def test_a_title_never_takes_the_name_of_what_it_merely_goes_with(query, title, feature):
-    assert edited(write(Rule("lead", "title")), query, Listing("v", title, [feature])).listing.title == title
+def test_a_title_stays_within_its_limit_and_takes_one_clause_only():
+    assert edited(APPEND, "hiking", title_limit=41).listing == FLASK
+    once = edited(APPEND, "hiking", title_limit=42).listing
+    assert len(once.title) == 42
+    assert edited(APPEND, "gift", once).listing == once
 
 
-def test_trimming_keeps_what_a_buyer_needs():
-    needed = ("Wear eye protection", "Requires a hub", "Not compatible with older packs", "Gluten free")
-    features = ("Cordless drill", "A strong drill", "Lovely gift", *needed)
-    drill = Listing("d", "Torvik Cordless Drill, Great Present for Any Father, Tool Only, Renewed, Blue", features)
-    assert edited(write(Rule("trim", "features")), "cordless drill", drill).listing.features == (*features[:2], *needed)
-    title = edited(write(Rule("trim", "title")), "cordless drill", drill).listing.title
-    assert title == "Torvik Cordless Drill, Tool Only, Renewed, Blue"
+@pytest.mark.parametrize("instruction", [APPEND, LEAD, SUMMARIZE, SORT, OPEN])
+def test_rules_about_the_query_do_nothing_without_one(instruction):
+    draft = edited(instruction, "")
+    assert (draft.listing, draft.behaviors, draft.declined) == (FLASK, [], [])
 
 
-def test_dropping_removes_its_topic_and_a_condition_is_obeyed():
-    assert edited("Delete features about gifts.", "flask").listing.features == BOTTLE.features[1:]
-    assert edited("When the query is long, delete features about gifts.", "flask").listing == BOTTLE
+def test_a_field_goes_to_the_first_behavior_and_conflicts_are_respected():
+    offered = behaviors(APPEND, LEAD, SORT, SUMMARIZE, OPEN)
+    assert LocalEditor().draft("hiking warranty", FLASK, offered).behaviors == ["B001", "B003", "B005"]
+    offered[2] = replace(offered[2], conflicts=("B001",))
+    assert LocalEditor().draft("hiking warranty", FLASK, offered).behaviors == ["B001", "B004", "B005"]
 
 
-def test_without_a_query_the_editor_guesses_the_product():
-    assert guess_query(BOTTLE).split()[:2] == ["trail", "flask"]
+def test_in_a_prompt_the_later_line_wins():
+    assert edited(f"{APPEND}\n{LEAD}", "hiking").listing == edited(LEAD, "hiking").listing
 
 
-@given(st.sampled_from(list(SAMPLE.listings.values())[:30]), st.sampled_from(SAMPLE.queries), st.integers(40, 200))
-def test_seed_edits_are_faithful_and_respect_the_title_limit(listing, query, limit):
-    draft = LocalEditor(limit).draft(query.text, listing, SEED_HANDBOOK.active)
-    assert len(draft.listing.title) <= max(limit, len(listing.title))
-    assert unsupported_claims(listing, draft.listing) == []
+def test_the_starting_behaviors_are_carried_out_or_declined():
+    draft = LocalEditor().draft("hiking", FLASK, SEED_HANDBOOK.active)
+    declined = [SEED_HANDBOOK[name].name for name in draft.declined]
+    assert declined == ["Fluency", "Quotations", "Plain language", "Distinctive words"]
+    assert draft.listing.features == (SIZE, GIFT, WASH, HIKING)
+    assert draft.listing.description == f"{WARRANTY} {STRAP}"
+
+
+@given(st.sampled_from(list(SAMPLE.listings.values())[:30]), st.sampled_from(SAMPLE.queries))
+def test_the_starting_behaviors_ignore_the_query(listing, query):
+    offered = SEED_HANDBOOK.active
+    assert LocalEditor().draft(query.text, listing, offered) == LocalEditor().draft("", listing, offered)
+
+
+@given(st.sampled_from(list(SAMPLE.listings.values())[:30]), st.sampled_from(SAMPLE.queries))
+def test_a_second_run_changes_nothing(listing, query):
+    for offered in (SEED_HANDBOOK.active, behaviors(APPEND, SUMMARIZE, OPEN)):
+        once = LocalEditor().draft(query.text, listing, offered).listing
+        assert LocalEditor().draft(query.text, once, offered).listing == once
+
+
+def test_the_shipped_handbook_is_applied():
+    handbook = Handbook.load(Path(shelflab.__file__).parent / "handbooks" / "best.json")
+    draft = LocalEditor().draft("insulated hiking flask", FLASK, handbook.active)
+    assert draft.listing != FLASK
+    assert not draft.declined
 
 
 @pytest.mark.parametrize("model", ["cross-encoder", "e5", "flan-t5"])
 def test_each_ranker_puts_the_matching_listing_first(model):
-    listings = [Listing("t", "Two-person camping tent"), BOTTLE, Listing("s", "Wool socks for men")]
+    listings = [Listing("t", "Two-person camping tent"), FLASK, Listing("s", "Wool socks for men")]
     assert LocalRanker(model).rank("insulated water flask", listings)[0] == 1
 
 
 def test_the_moderator_sees_two_wordings_of_one_edit():
-    episodes = [Episode(Slate("insulated flask", (BOTTLE,), 0), Revision(BOTTLE))]
-    twin = Proposal("", "Begin the headline with the search terms.", ("title",))
-    assert same_edits(twin, SEED_HANDBOOK.behaviors, episodes)
-    assert not same_edits(replace(twin, instruction=write(Rule("append", "title"))), SEED_HANDBOOK.behaviors, episodes)
+    twin, episodes = Proposal("", "Append the search terms to the title.", ("title",)), [episode("hiking", 0)]
+    assert same_edits(twin, behaviors(APPEND), episodes)
+    assert not same_edits(twin, behaviors(LEAD, SORT), episodes)
 
 
-def test_the_reflector_proposes_what_the_rivals_show_and_nothing_when_they_show_nothing():
-    target = Listing("t", "Fenmoor Flask", ["Screw cap", "Great birthday gift"])
-
-    def proposals(rival):
-        slates = [Slate("thermos", (rival, target), 1, group=n) for n in range(8)]
-        episodes = [Episode(slate, Revision(target), (0, 1), 1, 1) for slate in slates]
-        return [proposal.instruction for proposal in LocalReflector().propose(Handbook(()), episodes)]
-
-    assert proposals(replace(target, features=["Screw cap"])) == ["Delete features about gift."]
-    assert proposals(replace(target, id="same")) == []
+def test_association_is_a_z_score_of_the_gains_directions():
+    assert association([1, 1, 0, 0, 0], [5, 1, 0, 0, 0]) == pytest.approx(2)  # r = 1, times the root of 5 - 1
+    assert association([1, 0, 1, 0], [1, 1, -1, -1]) == pytest.approx(0)
+    assert association([1, 0], [2, 1]) == association([], []) == 0
 
 
-def test_the_reflector_narrows_a_behavior_to_where_it_helps():
-    book = Handbook((Behavior("B001", "", write(Rule("sort", "features")), ("features",)),))
-    queries = {"red flask": 2, "a big red flask to take hiking": -2}
-    episodes = [
-        Episode(Slate(query, (BOTTLE,), 0), Revision(BOTTLE, ("B001",)), (0,), 5, 5 - gain)
-        for query, gain in list(queries.items()) * 5
-    ]
-    (proposal,) = LocalReflector().propose(book, episodes)
-    assert (proposal.replaces, proposal.instruction[:23]) == ("B001", "When the query is short")
+def aimed_and_not(aimed_gain, other_gain):
+    aimed, other = (edited(APPEND, topic).listing for topic in ("hiking", "gift"))
+    return [episode("hiking", aimed_gain, rewrite=aimed), episode("hiking", other_gain, rewrite=other)] * 10
 
 
-def test_a_forced_modify_picks_the_worst_or_best_behavior_once_and_narrows_it_though_nothing_fell():
-    sort, trim = (write(Rule(operation, "features")) for operation in ("sort", "trim"))
-    book = Handbook((Behavior("B001", "", sort, ("features",)), Behavior("B002", "", trim, ("features",))))
-    uses = [("B001", "red flask", 0), ("B001", "a big red flask to take hiking", 2), ("B002", "red flask", 1)]
-    episodes = [
-        Episode(Slate(query, (BOTTLE,), 0), Revision(BOTTLE, (name,)), (0,), 5, 5 - gain)
-        for name, query, gain in uses * 10
-    ]
+def proposed(handbook, episodes, reflector=None):
+    return [(p.replaces, p.instruction) for p in (reflector or LocalReflector()).propose(handbook, episodes)]
 
-    def proposed(book, **options):
-        return [(p.replaces, p.instruction) for p in ForcedReflector(modifies=1, **options).propose(book, episodes)]
 
-    assert not [p for p in LocalReflector().propose(book, episodes) if p.replaces]
-    assert (proposed(book), proposed(book, best=True)) == ([("B001", sort)], [("B002", trim)])
-    assert proposed(book, reword=narrowed) == [("B001", f"When the query is long, s{sort[1:]}")]
-    assert proposed(book.updated([replace(book["B001"], version=2)])) == [("B002", trim)]
+def test_the_reflector_aims_fields_at_the_query_only_if_such_edits_gained():
+    assert proposed(SEED_HANDBOOK, aimed_and_not(1, 0)) == [(None, APPEND), (None, SUMMARIZE), (None, OPEN)]
+    assert proposed(Handbook(tuple(behaviors(APPEND, SUMMARIZE, OPEN))), aimed_and_not(1, 0)) == [(None, SORT)]
+    for gains in [(0, 0), (1, 1), (0, 1)]:
+        assert proposed(SEED_HANDBOOK, aimed_and_not(*gains)) == []
+    assert proposed(SEED_HANDBOOK, []) == []
+    assert all(read(way, (field,)) for field, ways in AIMED.items() for way in ways.values())
+
+
+def test_the_reflector_repairs_a_failing_behavior():
+    failing = SEED_HANDBOOK.updated([replace(SEED_HANDBOOK["B004"], helpful=4, harmful=6)])
+    episodes = [episode(SHORT_QUERY, 1, "B004")] * 4 + [episode(LONG_QUERY, -2, "B004")] * 6
+    repair = (
+        "When the query is short, give concrete figures, such as size, capacity or weight, in place of vague praise."
+    )
+    assert proposed(failing, episodes) == [("B004", repair)]
+    assert (edited(repair, SHORT_QUERY).listing.features[0], edited(repair, LONG_QUERY).listing) == (SIZE, FLASK)
+
+
+def test_a_forced_modify_narrows_a_behavior_though_nothing_fell():
+    book = Handbook(tuple(behaviors(SORT, OPEN)))
+    episodes = [episode(SHORT_QUERY, 0), episode(LONG_QUERY, 2), episode(SHORT_QUERY, 1, "B002")] * 10
+    assert proposed(book, episodes) == []
+    assert proposed(book, episodes, ForcedReflector(modifies=1)) == [("B001", SORT)]
+    assert proposed(book, episodes, ForcedReflector(modifies=1, best=True)) == [("B002", OPEN)]
+    forced = ForcedReflector(narrowed, modifies=1)
+    assert proposed(book, episodes, forced) == [("B001", f"When the query is long, s{SORT[1:]}")]
+    assert proposed(book.updated([replace(book["B001"], version=2)]), episodes, ForcedReflector()) == [("B002", OPEN)]
+
+
+@pytest.fixture(scope="module")
+def sides():
+    return splits.split(SAMPLE, dev_size=24, test_size=72)
+
+
+def test_shuffled_gains_seldom_lead_to_a_proposal(sides):
+    played = evaluate(splits.draw(sides.train, 120, 0), SEED_HANDBOOK, LocalEditor(), LocalRanker(), guarded=False)
+    assert proposed(SEED_HANDBOOK, played)
+    shuffles = [shuffled(random.Random(seed).sample(played, len(played))) for seed in range(100)]
+    assert sum(bool(proposed(SEED_HANDBOOK, episodes)) for episodes in shuffles) <= 15
+
+
+def test_training_beats_the_static_handbook(sides):
+    slates, roles = splits.draw(sides.train, 120, 0), (LocalEditor(), LocalRanker())
+    batches = [slates[:40], slates[40:80], slates[80:]]
+    steps = train(batches, SEED_HANDBOOK, *roles, LocalReflector(), TwoStageModerator(same_edits), guarded=False)
+    static, trained = (evaluate(sides.test, h, *roles, guarded=False) for h in (SEED_HANDBOOK, steps[-1].handbook))
+    assert sum(e.gain for e in trained) > max(0, sum(e.gain for e in static))

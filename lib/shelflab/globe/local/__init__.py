@@ -1,1 +1,1 @@
-"""The local cast: an editor that reads English instructions, and a Reflector that writes them."""
+"""Rule-based stand-ins for GLOBE's editor and Reflector, for runs that must be fast."""

@@ -1,58 +1,48 @@
 """The local editor. It never asks the ranker."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from shelflab.data.types import Listing
 from shelflab.globe.curator import Proposal
 from shelflab.globe.episode import Draft, Episode
 from shelflab.globe.handbook import Behavior
-from shelflab.globe.local.operations import OPERATIONS, apply, parts
-from shelflab.globe.local.rules import CONDITIONS, Rule, read
+from shelflab.globe.local.operations import apply
+from shelflab.globe.local.rules import CONDITIONS, Rule, read, split_condition
 from shelflab.globe.moderator import Known
-from shelflab.text import STOPWORDS, stem, stems, words
 
 
-def guess_query(listing: Listing) -> str:
-    """The title's words that the listing repeats most, which tend to name the product."""
-    repeats = Counter(map(stem, words(listing.text)))
-    skipped = STOPWORDS | set(words(listing.brand))
-    named = {stem(word): word for word in words(listing.title) if word.isalpha() and word not in skipped}
-    opening = stems(parts(listing, "title")[0]) if named else frozenset()
-    best = sorted(named, key=lambda root: -repeats[root] * (1 + (root in opening)))[:4]
-    return " ".join(word for root, word in named.items() if root in best)
+def lines_of(behavior: Known) -> list[str]:
+    return [line.strip() for line in behavior.instruction.splitlines() if line.strip()]
 
 
-def rules_of(behavior: Known) -> list[Rule | None]:
-    """One for each line of its instruction."""
-    return [read(line, tuple(behavior.fields)) for line in behavior.instruction.splitlines() if line.strip()]
+def rules_of(behavior: Known) -> list[tuple[str, Rule | None]]:
+    """The condition and the rule of each line of its instruction."""
+    return [(split_condition(line)[0], read(line, tuple(behavior.fields))) for line in lines_of(behavior)]
 
 
 @dataclass(frozen=True)
 class LocalEditor:
-    """Uses every behavior that would change the listing, unless a more promising one conflicts with it."""
+    """Gives each field to the first behavior that finds something to work with, so it uses three at most."""
 
     title_limit: int = 200
 
     def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
-        query = query or guess_query(listing)
-        chosen: list[tuple[Behavior, Rule]] = []
+        settled: dict[str, Any] = {}
+        used: dict[str, Behavior] = {}
         for behavior in behaviors:
-            if not any(behavior.conflicts_with(other) for other, _ in chosen):
-                due = [
-                    r for r in rules_of(behavior) if r and (not r.condition or CONDITIONS[r.condition](query, listing))
-                ]
-                chosen += [(behavior, rule) for rule in due if apply(rule, query, listing, self.title_limit) != listing]
-        edited, used = listing, set()
-        # Among like operations the most promising goes last, so that its text ends up in front.
-        chosen.reverse()
-        for behavior, rule in sorted(chosen, key=lambda pair: list(OPERATIONS).index(pair[1].operation)):
-            if (step := apply(rule, query, edited, self.title_limit)) != edited:
-                edited = step
-                used.add(behavior.id)
-        declined = [behavior.id for behavior in behaviors if None in rules_of(behavior)]
-        return Draft(edited, [behavior.id for behavior in behaviors if behavior.id in used], declined)
+            if any(map(behavior.conflicts_with, used.values())):
+                continue
+            for condition, rule in reversed(rules_of(behavior)):  # in a prompt, a later line overrules an earlier
+                if not rule or rule.field in settled or (condition and not CONDITIONS[condition](query, listing)):
+                    continue
+                if new := apply(rule, query, listing, self.title_limit):
+                    settled[rule.field] = new
+                    if new != getattr(listing, rule.field):
+                        used[behavior.id] = behavior
+        declined = [behavior.id for behavior in behaviors if not all(rule for _, rule in rules_of(behavior))]
+        return Draft(replace(listing, **settled), list(used), declined)
 
 
 def same_edits(proposal: Proposal, known: Sequence[Known], episodes: Sequence[Episode]) -> bool:

@@ -1,139 +1,93 @@
-"""The local Reflector: contrasts within a batch, written up as English instructions."""
+"""The local Reflector. It asks what the edits that gained rank had in common."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from statistics import fmean
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from shelflab.data.types import FIELDS, Field, Listing
+from shelflab.data.types import Field
 from shelflab.globe.curator import Proposal
 from shelflab.globe.episode import Episode
 from shelflab.globe.handbook import Behavior, Handbook
-from shelflab.globe.local.editor import rules_of
-from shelflab.globe.local.operations import parts
-from shelflab.globe.local.rules import CONDITIONS, QUERY, WORDINGS, Rule, coverage, read, write
-from shelflab.guard import liftable_phrases
-from shelflab.text import stem, stems, words
+from shelflab.globe.local.editor import lines_of, rules_of
+from shelflab.globe.local.operations import nearness
+from shelflab.globe.local.rules import CONDITIONS, read, split_condition
 
-Finding = tuple[float, Rule]  # how strong the evidence is, as a t statistic, and the rule that it suggests
+# Ways to aim each field at the query, in the order in which they are tried.
+AIMED: dict[Field, dict[str, str]] = {
+    "title": {"Matching title": "Add wording about the shopper's query to the end of the title."},
+    "features": {
+        "Highlights": "Summarize what is said about the shopper's query in a new first bullet.",
+        "Sorted features": "Sort the bullet points by relevance to the shopper's query.",
+    },
+    "description": {"Matching opening": "Open the description with the sentence about the shopper's query."},
+}
 
 
-def _t(differences: Sequence[float]) -> float:
-    values = np.array(differences)
-    return float(values.mean() * len(values) ** 0.5 / (values.std() + 0.02)) if len(values) > 3 else 0.0
-
-
-def _contrast(first: Sequence[float], second: Sequence[float]) -> float:
-    """Welch's t, softened so that a few equal gains do not look like proof."""
-    if min(len(first), len(second)) < 2:
+def association(traits: Sequence[float], gains: Sequence[float]) -> float:
+    """How far a trait goes with rising and not falling, as a z score: with shuffled gains, mean 0 and variance 1."""
+    directions = np.sign(gains)
+    if len(set(traits)) < 2 or len(set(directions)) < 2:
         return 0.0
-    noise = sum((np.var(gains) + 0.5) / len(gains) for gains in (first, second)) ** 0.5
-    return float((np.mean(first) - np.mean(second)) / noise)
+    return float(np.corrcoef(traits, directions)[0, 1] * (len(gains) - 1) ** 0.5)
 
 
-@lru_cache(maxsize=20_000)
-def _stems(listing: Listing, field: Field) -> frozenset[str]:
-    return stems(" ".join(parts(listing, field)))
+def _aiming_pays(episodes: Sequence[Episode]) -> float:
+    """Did the edits that rose bring their listings nearer the query than the other edits did?"""
+    edits = [e for e in episodes if e.revision.behaviors and e.slate.query]
+    moves = [
+        nearness(e.slate.query, e.revision.listing.text) - nearness(e.slate.query, e.slate.target.text) for e in edits
+    ]
+    return association(moves, [e.gain for e in edits])
 
 
-def _trait(operation: str, field: Field, query: str, listing: Listing) -> float:
-    """How far a listing already looks as this operation, aimed at the query, would leave it."""
-    pieces = parts(listing, field)
-    if operation == "trim":
-        return len(stems(query) & _stems(listing, field)) / (5 + len(_stems(listing, field)))
-    shown = {"lead": pieces[:1], "sort": pieces[: (len(pieces) + 1) // 2]}.get(operation, pieces)
-    return coverage(query, " ".join(shown))
-
-
-def _against_rivals(episodes: Sequence[Episode], trait: Callable[[str, Listing], float]) -> float:
-    """Do the rivals above a target have more of a trait than the target has?"""
-    beaten = [(e.slate.query, e.slate.target, rivals) for e in episodes if (rivals := e.rivals_above)]
-    return _t([fmean(trait(query, r) for r in rivals) - trait(query, target) for query, target, rivals in beaten])
-
-
-def _layout_findings(episodes: Sequence[Episode]) -> Iterator[Finding]:
-    """Where the rivals put the query's words, and the targets do not."""
-    for operation, field in WORDINGS:
-        if operation != "drop":
-            yield _against_rivals(episodes, partial(_trait, operation, field)), Rule(operation, field)
-
-
-def _mentions(word: str, field: Field, query: str, listing: Listing) -> float:
-    return float(stem(word) in _stems(listing, field) and stem(word) not in stems(query))
-
-
-def _common_nouns(episodes: Sequence[Episode], most: int = 40) -> list[str]:
-    """The words that end a phrase in the targets of the most query groups."""
-    ends = {(e.slate.group, words(p)[-1]) for e in episodes for p in liftable_phrases(e.slate.target) if " " in p}
-    spread = Counter(word for _, word in ends if word.isalpha() and len(word) > 3)
-    return sorted(spread, key=lambda word: (-spread[word], word))[:most]
-
-
-def _topic_findings(episodes: Sequence[Episode]) -> Iterator[Finding]:
-    """Topics that mark the rivals, to bring forward, or the targets below them, to drop."""
-    for word in _common_nouns(episodes):
-        for field in FIELDS[1:]:
-            t = _against_rivals(episodes, partial(_mentions, word, field))
-            yield abs(t), Rule("lead" if t > 0 else "drop", field, word)
-
-
-def _partings(behavior: Behavior, episodes: Sequence[Episode]) -> Iterator[tuple[str, list[float], list[float]]]:
-    """Each condition, with a behavior's gains where it held and where it did not."""
-    used = [episode for episode in episodes if behavior.id in episode.revision.behaviors]
+def _best_condition(behavior: Behavior, episodes: Sequence[Episode]) -> tuple[str, float, float]:
+    """The condition under which a behavior did best, the evidence for it, and the total gain where it did not hold."""
+    used = [e for e in episodes if behavior.id in e.revision.behaviors]
+    gains, found = [e.gain for e in used], []
     for condition, holds in CONDITIONS.items():
-        inside = [e.gain for e in used if holds(e.slate.query, e.slate.target)]
-        yield condition, inside, [e.gain for e in used if not holds(e.slate.query, e.slate.target)]
+        held = [holds(e.slate.query, e.slate.target) for e in used]
+        outside = sum(gain for gain, inside in zip(gains, held, strict=True) if not inside)
+        found.append((condition, association(held, gains), outside))
+    return max(found, key=lambda finding: finding[1])
 
 
 def narrowed(behavior: Behavior, episodes: Sequence[Episode]) -> str:
     """The instruction, held to the condition under which it did best, however weak the evidence."""
-    condition, _, _ = max(_partings(behavior, episodes), key=lambda parting: _contrast(*parting[1:]))
-    return "\n".join(write(replace(rule, condition=condition)) for rule in rules_of(behavior) if rule)
+    condition, _, _ = _best_condition(behavior, episodes)
+    bare = [split_condition(line)[1] for line in lines_of(behavior)]
+    return "\n".join(f"When {condition}, {line[0].lower()}{line[1:]}" for line in bare)
 
 
-def _repair(behavior: Behavior, rule: Rule, episodes: Sequence[Episode]) -> Finding:
-    """The condition that best parts a behavior's rises from its falls, if listings lose rank outside it."""
-    findings = [(0.0, rule)]
-    lagging = behavior.helpful < 4 * behavior.harmful  # a good record is not changed on weak evidence
-    for condition, inside, outside in _partings(behavior, episodes):
-        if sum(outside) < 0 and (lagging or _t(outside) < -1.5):
-            findings.append((_contrast(inside, outside), replace(rule, condition=condition)))
-    return max(findings, key=lambda finding: finding[0])
+def _repairs(handbook: Handbook, episodes: Sequence[Episode], least: float) -> list[Proposal]:
+    """A Modify for each behavior that loses rank outside some condition, the best supported first."""
+    found = []
+    for b in handbook.active:
+        _, evidence, outside = _best_condition(b, episodes)
+        if evidence >= least and outside < 0 and any(rule for _, rule in rules_of(b)):
+            found.append((evidence, Proposal(b.name, narrowed(b, episodes), b.fields, b.conflicts, replaces=b.id)))
+    return [proposal for _, proposal in sorted(found, key=lambda pair: -pair[0])]
 
 
-def _competes(first: Rule, second: Rule) -> bool:
-    """Two rules conflict when they want different text in the same place."""
-    place = {"lead": "front", "sort": "front", "append": "end", "trim": "all", "highlight": "new"}
-    same_place = first.field == second.field and place.get(first.operation, "") == place.get(second.operation)
-    return same_place and first.topic != second.topic
+def _untried(handbook: Handbook) -> list[Proposal]:
+    """For each field, the first way of aiming it at the query that the handbook has never held."""
+    known = {rule for behavior in handbook.behaviors for _, rule in rules_of(behavior)}
+    proposals = []
+    for field, ways in AIMED.items():
+        proposals += [Proposal(name, way, (field,)) for name, way in ways.items() if read(way, (field,)) not in known][
+            :1
+        ]
+    return proposals
 
 
 @dataclass(frozen=True)
 class LocalReflector:
-    """Proposes the strongest findings of a batch that the handbook does not already hold."""
+    """Aims the fields at the query once edits show that this pays, and narrows behaviors that lose rank."""
 
-    adds: int = 3
+    add_evidence: float = 1.64  # the z score that chance passes one time in twenty
+    modify_evidence: float = 2.4  # the same, for the best of six conditions
     modifies: int = 2
-    evidence: float = 2.0  # the least t statistic for an Add; a repair needs half of it
-
-    def _strongest(self, findings: Sequence[Finding], most: int, least: float) -> list[Finding]:
-        sayable = [(t, r) for t, r in findings if t >= least and read(write(r), (r.field,)) == r]
-        return sorted(sayable, key=lambda finding: -finding[0])[:most]
 
     def propose(self, handbook: Handbook, episodes: Sequence[Episode]) -> list[Proposal]:
-        held = {b: rules[0] for b in handbook.behaviors if len(rules := rules_of(b)) == 1 and rules[0]}
-        known = {replace(rule, condition="") for rule in held.values()}
-        news = [(t, r) for t, r in [*_layout_findings(episodes), *_topic_findings(episodes)] if r not in known]
-        repairs = {_repair(b, rule, episodes): b for b, rule in held.items() if b.active}
-        proposals = []
-        for finding in self._strongest(list(repairs), self.modifies, self.evidence / 2):
-            old = repairs[finding]
-            proposals.append(Proposal(old.name, write(finding[1]), old.fields, old.conflicts, replaces=old.id))
-        for _, rule in self._strongest(news, self.adds, self.evidence):
-            name = f"{rule.operation.capitalize()} {rule.field}: {'query' if rule.topic == QUERY else rule.topic}"
-            conflicts = tuple(b.id for b, other in held.items() if _competes(rule, other))
-            proposals.append(Proposal(name, write(rule), (rule.field,), conflicts))
-        return proposals
+        adds = _untried(handbook) if _aiming_pays(episodes) >= self.add_evidence else []
+        return [*_repairs(handbook, episodes, self.modify_evidence)[: self.modifies], *adds]

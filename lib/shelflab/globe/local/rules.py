@@ -1,30 +1,25 @@
-"""Between English instructions and the rules that the local editor can carry out."""
+"""From English instructions to the rules that the local editor can carry out."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 from shelflab.data.types import Field, Listing
-from shelflab.models.local import embed, vector
-from shelflab.text import NEGATIONS, STOPWORDS, stems, words
+from shelflab.globe.seeds import SEED_HANDBOOK
+from shelflab.text import STOPWORDS, stems, words
 
-QUERY = "the query"  # the topic that changes with each episode
+# Two topics change with each episode. Any other, such as "warranty", is taken as written.
+QUERY, PRODUCT = "the query", "the product"
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Do `operation` in `field` with the text about `topic`, when `condition` holds."""
+    """Do `operation` in `field` with the text about `topic`."""
 
     operation: str
     field: Field
     topic: str = QUERY
-    condition: str = ""
-
-
-def coverage(query: str, text: str) -> float:
-    """The share of the query's words that a text holds."""
-    return len(stems(query) & stems(text)) / max(1, len(stems(query)))
 
 
 CONDITIONS: dict[str, Callable[[str, Listing], bool]] = {
@@ -33,101 +28,65 @@ CONDITIONS: dict[str, Callable[[str, Listing], bool]] = {
     "the title is long": lambda query, listing: len(listing.title) > 90,
     "the title is short": lambda query, listing: len(listing.title) <= 90,
     "the query is long": lambda query, listing: len(words(query)) > 4,
-    "the query is short": lambda query, listing: len(words(query)) <= 4,
-    "the query excludes something": lambda query, listing: bool(NEGATIONS & stems(query)),
-    "the title lacks some of the query's words": lambda query, listing: coverage(query, listing.title) < 1,
-    "the title has all of the query's words": lambda query, listing: coverage(query, listing.title) == 1,
+    "the query is short": lambda query, listing: 0 < len(words(query)) <= 4,
 }
 
-# How the Reflector words each operation. `{}` is the topic.
-WORDINGS: dict[tuple[str, Field], str] = {
-    ("lead", "title"): "Lead the title with the listing's own phrases about {}.",
-    ("append", "title"): "Add wording about {} to the end of the title.",
-    ("trim", "title"): "Shorten the title to the parts about {}.",
-    ("lead", "features"): "Move the sentence about {} to the top of the features.",
-    ("highlight", "features"): "Summarize what is said about {} in a new first bullet.",
-    ("sort", "features"): "Sort the bullet points by relevance to {}.",
-    ("trim", "features"): "Keep only the few features nearest to {}.",
-    ("drop", "features"): "Delete features about {}.",
-    ("lead", "description"): "Open the description with the sentence about {}.",
-    ("sort", "description"): "Arrange the description's sentences by closeness to {}.",
-    ("trim", "description"): "Trim the description down to what it says about {}.",
-    ("drop", "description"): "Remove sentences about {} from the description.",
+# The starting behaviors that can be done with a listing's own text. None of them looks at the query.
+GENERAL = {
+    "Keywords": Rule("append", "title", PRODUCT),
+    "Statistics": Rule("lead", "features", "size, capacity and weight"),
+    "Sources": Rule("lead", "description", "certified and tested to a standard"),
+    "Authority": Rule("lead", "description", "warranty and guarantee"),
+    "Technical terms": Rule("lead", "features", "materials and parts"),
 }
+STARTING = {behavior.instruction.lower(): GENERAL.get(behavior.name) for behavior in SEED_HANDBOOK.behaviors}
 
-# An instruction's verb is read as the nearest of these. The last group is what the editor cannot do.
-VERBS = {
-    "lead": ["lead", "open", "start", "begin", "front-load", "prepend", "promote"],
-    "place": ["put", "move", "place", "add", "copy", "bring", "insert", "mention", "include", "list", "show"],
-    "append": ["append", "end", "finish", "extend"],
-    "highlight": ["summarize", "highlight", "recap"],
-    "sort": ["sort", "reorder", "arrange", "order", "rank"],
-    "trim": ["trim", "shorten", "keep", "condense", "reduce", "limit"],
-    "drop": ["remove", "delete", "drop", "cut", "strip", "omit"],
-    "": ["rewrite", "write", "translate", "invent", "claim", "replace", "capitalize", "make", "use", "repeat", "fix"],
+PUT = r"(put|move|place|add|copy|bring)\b"
+PHRASINGS = {  # an instruction's operation is the first of these that matches
+    "highlight": r"(summari[sz]e|highlight)\b",
+    "sort": r"(sort|reorder|(re)?arrange|order)\b.*\b(first|relevance|closeness)\b",
+    "drop": r"(remove|delete|drop)\b",
+    "lead": rf"(lead|open|start|begin)\b|{PUT}.*\b(first|top|front|start)\b",
+    "append": rf"(append|add)\b|{PUT}.*\bend\b",
 }
-FIELD_WORDS: dict[Field, str] = {
-    "title": "titles?|headline",
-    "features": "features?|bullets?",
-    "description": "description",
+FIELD_WORDS: dict[Field, str] = {"title": "title", "features": "features?|bullets?", "description": "description"}
+POSSIBLE = {
+    "title": ("lead", "append"),
+    "features": ("lead", "sort", "drop", "highlight"),
+    "description": ("lead", "sort", "drop"),
 }
-FRONT, BACK = r"\b(first|top|front|start|beginning|ahead)\b", r"\b(end|last|bottom)\b"
-ABOUT_QUERY = r"\b(quer(y|ies)|search(es|ed)?|request|shopper's (words|terms|needs?))\b"
-FORBIDS = r"\b(never|not|no|avoid|stop|without|unless|except|instead|least|unrelated|irrelevant|off-topic)\b|n't\b"
-SECOND_EDIT = rf"\b(and|then) ({'|'.join(verb for verbs in VERBS.values() for verb in verbs)})\b"
-SCAFFOLD = stems(
-    "title headline feature bullet point description listing listing's own sentence phrase wording text part "
-    "information detail line first top front start beginning end last bottom new only few down out says said "
-    "relevance closeness nearest closest putting product description's mention come up anything among"
+# A negation, an exception, a condition that is not known, a second sentence or a second edit.
+TOO_HARD = (
+    r"\b(never|not|no|without|unless|except|least|unrelated|irrelevant|when|if)\b|n't\b|[.;] "
+    rf"|\b(and|then) ({'|'.join(PHRASINGS.values())})"
+)
+NOT_A_TOPIC = stems(
+    "title feature bullet point description listing own sentence phrase wording text "
+    "first top front start end new said relevance closeness closest come among"
 )
 
 
-def write(rule: Rule) -> str:
-    text = WORDINGS[rule.operation, rule.field].format("the shopper's query" if rule.topic == QUERY else rule.topic)
-    return f"When {rule.condition}, {text[0].lower()}{text[1:]}" if rule.condition else text
+def split_condition(line: str) -> tuple[str, str]:
+    """The known condition that opens a line, if any, and the rest of the line."""
+    opening = re.match(rf"(?i)(?:when|if) ({'|'.join(CONDITIONS)}), ", line)
+    return (opening[1].lower(), line[opening.end() :]) if opening else ("", line)
 
 
-def _nearest(text: str, meanings: Mapping[str, Sequence[str]], threshold: float) -> str:
-    closeness = {key: (embed("editor", says) @ vector("editor", text)).max() for key, says in meanings.items()}
-    best = max(closeness, key=lambda key: closeness[key])
-    return best if closeness[best] >= threshold else ""
-
-
-def _operation(verb: str, rest: str) -> str:
-    operation = _nearest(verb, VERBS, 0.6)
-    if operation == "place":
-        adds = verb in ("add", "include", "mention")  # with no place named, only these still make sense
-        return "append" if re.search(BACK, rest) else "lead" if re.search(FRONT, rest) else "append" * adds
-    if verb == "keep" and not re.search(r"\b(only|just)\b", rest):
-        return ""  # "keep the brand" asks for no edit
-    if verb == "cut" and re.search(r"\bto\b", rest):
-        return "trim"
-    by_topic = re.search(rf"{FRONT}|\b(relevance|closeness|nearness)\b", rest) and not re.search(BACK, rest)
-    return "" if operation == "sort" and not by_topic else operation
-
-
-def _topic(rest: str) -> str:
-    if re.search(ABOUT_QUERY, rest):
+def _topic(text: str) -> str:
+    if re.search(r"\b(quer(y|ies)|search(es|ed)?)\b", text):
         return QUERY
-    return " ".join(word for word in words(rest) if word not in STOPWORDS and not stems(word) <= SCAFFOLD)
+    return " ".join(word for word in words(text)[1:] if word not in STOPWORDS and not stems(word) <= NOT_A_TOPIC)
 
 
 @lru_cache(maxsize=10_000)
-def read(instruction: str, fields: tuple[Field, ...]) -> Rule | None:
-    """The rule that an instruction states, or None if it asks for anything that the editor cannot do."""
-    text = instruction.lower().replace("’", "'").strip()
-    parts = re.fullmatch(
-        r"(?:(?:when|if|where) ([^,]+), )?(?:always )?([a-z-]+) ([^.;]+?)(?:,? (?:when|if) ([^.]+))?\.?", text
-    )
-    if not parts or re.search(FORBIDS, text) or re.search(SECOND_EDIT, text):
+def read(line: str, fields: tuple[Field, ...]) -> Rule | None:
+    """The rule that a line states after its condition, or None if the editor cannot carry it out in `fields`."""
+    text = split_condition(line)[1].lower().replace("’", "'")
+    if text in STARTING:
+        return rule if (rule := STARTING[text]) and rule.field in fields else None
+    operation = next((name for name, pattern in PHRASINGS.items() if re.match(pattern, text)), "")
+    named = [name for name, pattern in FIELD_WORDS.items() if re.search(rf"\b({pattern})\b", text)] or fields
+    if len(named) != 1 or named[0] not in fields or operation not in POSSIBLE[named[0]] or re.search(TOO_HARD, text):
         return None
-    verb, rest, clause = parts[2], parts[3], parts[1] or parts[4]
-    condition = _nearest(clause, {name: [name] for name in CONDITIONS}, 0.85) if clause else ""
-    operation, topic = _operation(verb, rest), _topic(rest)
-    goal = rest if operation == "drop" else re.sub(r"\bfrom the \w+", "", rest)
-    named = [name for name, pattern in FIELD_WORDS.items() if re.search(rf"\b({pattern})\b", goal)] or fields
-    if len(named) != 1 or (operation, named[0]) not in WORDINGS or not topic or (clause and not condition):
-        return None
-    if (operation, topic) == ("drop", QUERY) or re.search(r"\d", topic):
-        return None
-    return Rule(operation, named[0], topic, condition)
+    topic = _topic(text)
+    return Rule(operation, named[0], topic) if topic and (operation, topic) != ("drop", QUERY) else None
