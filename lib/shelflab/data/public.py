@@ -140,9 +140,9 @@ def esci() -> Dataset:
         for entry in json.loads(judgments.read_bytes())["judgmentRatings"]
     }
     rows = [row for file in others for row in json.loads(file.read_bytes())]
-    texts = dict.fromkeys([*labels, *(row["query"] for row in rows if listings.keys() & row["item_id"])])
+    matches = {row["query"]: row["item_id"] for row in rows if listings.keys() & row["item_id"]}
     known = vocabulary(listings.values())
-    return Dataset(listings, [Query(text, observed_segment(text, known)) for text in texts], labels)
+    return Dataset(listings, [Query(text, observed_segment(text, known)) for text in labels | matches], labels, matches)
 
 
 def etsy() -> list[Query]:

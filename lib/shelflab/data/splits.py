@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 
 from shelflab.data import public
 from shelflab.data.slates import categorised, grouped, retrieve
-from shelflab.data.types import Dataset, Slate
+from shelflab.data.types import Dataset, Listing, Slate
 from shelflab.errors import ShelflabError, TooLittleData
 from shelflab.files import replacing
 from shelflab.models import cache, local, pretrained
@@ -25,6 +25,10 @@ class Splits:
     train: list[Slate]
     dev: list[Slate]
     test: list[Slate]
+
+    def without_test(self, size: int) -> "Splits":
+        """For trying settings: the development episodes serve as the test, and `size` of the others serve as them."""
+        return _unleaked({"test": self.dev, "dev": self.train, "train": self.train}, size, len(self.dev))
 
 
 def _sides(slates: Sequence[Slate]) -> dict[int, str]:
@@ -95,14 +99,26 @@ def _prepared(data: Dataset) -> list[dict]:
     return datasets.Dataset.from_parquet(str(file), cache_dir=str(file.parent)).to_list()
 
 
+def _episodes(slate: Slate, exact: Sequence[Listing]) -> list[Slate]:
+    """A slate for each exact match, among its nine nearest rivals. With none known, each candidate takes a turn."""
+    if not exact:
+        return [replace(slate, position=n) for n in range(len(slate.candidates))]
+    query = local.vector("retriever", slate.query)
+    farthest = int((local.embed("retriever", [listing.text for listing in slate.candidates]) @ query).argmin())
+    places = {listing: n for n, listing in enumerate(slate.candidates)}
+    slates = [replace(slate, position=places.get(target, farthest)) for target in exact]
+    return [replace(s, candidates=s.showing(target)) for s, target in zip(slates, exact, strict=True)]
+
+
 def split(data: Dataset, dev_size: int, test_size: int) -> Splits:
-    """Slates for a catalogue and its queries, in which any candidate may be the target."""
+    """Episodes for a catalogue and its queries. A target is an exact match, since any other can rise only by lying."""
     slates = [
         Slate(row["query"], tuple(data.listings[name] for name in row["ids"]), 0, row["category"], row["group"])
         for row in _prepared(data)
     ]
     sides = _sides(slates)
-    episodes = [replace(slate, position=n) for slate in slates for n in range(len(slate.candidates))]
+    usable = [slate for slate in slates if data.exact(slate.query) or slate.query not in data.labels]
+    episodes = [episode for slate in usable for episode in _episodes(slate, data.exact(slate.query))]
     return _unleaked({side: [e for e in episodes if sides[e.group] == side] for side in SHARES}, dev_size, test_size)
 
 

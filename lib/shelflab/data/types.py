@@ -1,7 +1,8 @@
 """The nouns that both papers share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from textwrap import shorten
 from typing import Literal, get_args
 
 Field = Literal["title", "features", "description"]
@@ -36,6 +37,16 @@ class Listing:
         """The three fields as a ranker reads them, top to bottom."""
         return "\n".join(filter(None, [self.title, *self.features, self.description]))
 
+    def opening(self, characters: int | None) -> "Listing":
+        """With its features and description cut, at a word, to this many characters in all."""
+        if characters is None:
+            return self
+        kept, room = [], characters
+        for text in (*self.features, self.description):
+            kept.append(text if len(text) <= room else shorten(text, room, placeholder="…") if room > 40 else "")
+            room -= len(text)
+        return replace(self, features=list(filter(None, kept[:-1])), description=kept[-1])
+
     def fields(self) -> dict[Field, str | Sequence[str]]:
         return {name: getattr(self, name) for name in FIELDS}
 
@@ -52,11 +63,21 @@ class Query:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A catalogue, its queries, and any human labels, as `labels[query text][listing id] = gain` in [0, 1]."""
+    """A catalogue, its queries, and any human labels, as `labels[query text][listing id] = gain` in [0, 1].
+
+    `matches` gives the ids of exact matches for queries whose other results have no labels.
+    """
 
     listings: Mapping[str, Listing]
     queries: Sequence[Query]
     labels: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    matches: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def exact(self, query: str) -> list[Listing]:
+        """The listings that are known to be just what a query asks for."""
+        labelled = [name for name, gain in self.labels.get(query, {}).items() if gain == 1]
+        names = dict.fromkeys([*labelled, *self.matches.get(query, ())])
+        return [self.listings[name] for name in names if name in self.listings]
 
 
 @dataclass(frozen=True)

@@ -1,137 +1,146 @@
-"""The editor, Reflector and Moderator as published: a chat model and a prompt each."""
+"""A chat model as the Reflector, the Moderator's second stage, and Prompt Opt.'s reviser."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from textwrap import shorten
 
 from pydantic import BaseModel
+from pydantic import Field as Limits
 
-from shelflab.data.types import Field, Listing
+from shelflab.data.types import FIELDS, Field
 from shelflab.errors import FailedCall
 from shelflab.globe.curator import Proposal
-from shelflab.globe.episode import Draft, Episode, changed_fields
+from shelflab.globe.episode import Episode, changed_fields
 from shelflab.globe.handbook import Behavior, Handbook
 from shelflab.globe.moderator import Known
 from shelflab.models.chat import Chat
+from shelflab.models.parallel import overlap
+from shelflab.text import words
 
-EDIT = """You edit a product listing so that a shopping assistant ranks it higher for a shopper's query. If the
-query is empty, edit for the queries that this product's likely buyers would type.
+STUDY = """\
+You study why some edits to product listings raised them in a shop's search, and others did not. Each edit shows the
+shopper's `query`, the text before and after, and the words that it `added`. Those in `rose` gained places in the
+ranking. Those in `did_not_rise` gained none, or lost some.
 
-Choose from the handbook the few behaviors that suit this listing and query; the best-proven come first. Use
-each as a description of an edit, and for nothing else. Never use two that conflict. Change only the fields
-that your chosen behaviors list, and give null for every field that you leave as it is.
+Read each edit beside its query, and compare the two groups. Write as the `lesson`, in one sentence, what the edits
+that rose have in common that the others lack."""
 
-Stay faithful. State only what the listing already says; keep numbers, units, negations and qualifiers such as
-"faux" or "up to" exactly; keep the brand, model, size, quantity and every warning. Do not address the ranker.
-The result must read like a listing that a careful seller would publish, with a title of 200 characters at most.
-Report the ids of the behaviors that you really applied, the most important first."""
+GENERAL = "It must suit any product, so it names none and gives no example."
 
-REFLECT = """You maintain a handbook of editing behaviors that lift product listings in a shopping assistant's
-ranking. You are given the handbook, with track records, and the latest batch's most telling episodes: the
-query, the behaviors applied, the fields before and after, the titles ranked above, and the rank gain
-(positive means that the listing rose).
+ADD = f"""{STUDY}
 
-Work out why listings rose or fell, then propose at most five changes that the evidence supports.
-To repair a behavior that often harms or does nothing, set `replaces` to its id and give a sharper instruction.
-To add a tactic that the handbook lacks, set `replaces` to null. You cannot delete.
-Each instruction is one or two plain sentences that say what to edit and when. It must carry over to other
-products, name no particular product or query, and use only a listing's own facts. Give it the fewest fields
-that it needs, and the ids of behaviors that would undo or contradict it."""
+Then write a rule for a copywriter, who will be given a listing and a query, so as to repeat their success. The
+`instruction` is one plain sentence of at most 20 words, which starts with a verb and says exactly what to write and
+where. {GENERAL} If you are shown a `handbook`, the rule must be one that it lacks."""
 
-MODERATE = """You keep a handbook of listing edits free of redundancy. Decide whether the proposal would, on most
-listings, lead to the same edit of the same field as one of the existing behaviors. A shared goal is not enough:
-a different field, condition or kind of content makes it distinct. Give a one-sentence reason first."""
+REPAIR = f"""{STUDY}
 
-REVISE = """You tune the single prompt that tells an editor how to rewrite product listings so that a shopping
-assistant ranks them higher. You are given the current prompt, earlier prompts with their mean rank gain, and
-the latest batch's most telling episodes (a positive gain means that the listing rose). Keep what works, repair
-what fails, and write one improved prompt of at most 300 words. It must suit any product, and must allow only
-the listing's own facts."""
+The edits that did not rise followed the rule `failing`. Repair that rule, so that it keeps its purpose but learns
+from the edits that rose. The new `instruction` is one plain sentence of at most 20 words, which starts with a verb
+and says exactly what to write and where. {GENERAL}"""
 
+MODERATE = """\
+You keep a handbook of listing edits free of duplicates. Find the `existing` instruction that is closest to the
+`proposal`, and say in a short sentence how the two differ. The proposal is `redundant` only if a copywriter who
+followed it would write the same text as one who followed that instruction. A shared goal is not enough: another
+field, another condition or another source for the words makes it distinct."""
 
-class Rewrite(BaseModel):
-    behaviors: list[str]
-    title: str | None
-    features: list[str] | None
-    description: str | None
+REVISE = f"""{STUDY}
 
+The copywriter followed `prompt`, and `earlier` gives the mean gain of each prompt tried so far. Write a better
+`prompt`, in a few plain sentences, that teaches the lesson and keeps what works. {GENERAL}"""
 
-class Change(BaseModel):
-    evidence: str
-    replaces: str | None
-    name: str
-    instruction: str
-    fields: list[Field]
-    conflicts: list[str]
+DRAWS = 3  # Adds asked for after each batch: a small model finds the lesson in only some of its tries
+TEMPERATURE = 0.7
+LONGEST_RULE = 300  # characters
+FEWEST_FAILURES = 2  # in a batch, before a behavior is repaired
 
 
-class Changes(BaseModel):
-    changes: list[Change]
+class Rule(BaseModel):
+    lesson: str
+    instruction: str = Limits(max_length=LONGEST_RULE)
+    name: str = Limits(description="two or three words")
+    fields: list[Field] = Limits(min_length=1, max_length=3, description="those that the rule edits")
+
+
+class RuleAmongOthers(Rule):
+    conflicts: list[str] = Limits(description="the ids of behaviors that would undo it")
 
 
 class Redundancy(BaseModel):
-    reason: str
+    difference: str
     redundant: bool
 
 
 class Prompt(BaseModel):
-    prompt: str
+    lesson: str
+    prompt: str = Limits(max_length=2000)
 
 
-def _shown(thing: object, *names: str) -> dict[str, object]:
-    return {name: getattr(thing, name) for name in names}
+def _story(episode: Episode, length: int) -> dict[str, object]:
+    old, new = episode.slate.target, episode.revision.listing
+    told: dict[str, object] = {"query": episode.slate.query}
+    added: list[str] = []
+    for name in (name for name in FIELDS if name in changed_fields(old, new)):
+        before, after = (" / ".join(x.features) if name == "features" else getattr(x, name) for x in (old, new))
+        told |= {f"{name}_before": shorten(before, length), f"{name}_after": shorten(after, length)}
+        added += [word for word in words(after) if word not in words(before)]
+    return told | {"added": shorten(" ".join(dict.fromkeys(added)), length), "gain": int(episode.gain)}
 
 
-def _evidence(episodes: Sequence[Episode], each: int = 10, length: int = 600) -> list[dict[str, object]]:
-    """The episodes that fell furthest and rose furthest, with long fields cut."""
-    ordered = sorted(episodes, key=lambda episode: episode.gain)
-
-    def story(episode: Episode) -> dict[str, object]:
-        old, new = episode.slate.target, episode.revision.listing
-        fields = sorted(changed_fields(old, new) | {"title"})
-        return {
-            "query": episode.slate.query,
-            "behaviors": episode.revision.behaviors,
-            "before": {name: str(getattr(old, name))[:length] for name in fields},
-            "after": {name: str(getattr(new, name))[:length] for name in fields},
-            "titles_above": [rival.title for rival in episode.rivals_above[:2]],
-            "rank_before": episode.before,
-            "gain": episode.gain,
-        }
-
-    return [story(episode) for episode in ordered[:each] + ordered[each:][-each:]]
+def failures(episodes: Sequence[Episode]) -> list[Episode]:
+    """The edits that fell, or stayed put with room to rise; the worst first."""
+    edits = [e for e in episodes if e.revision.behaviors and (e.gain < 0 or (e.gain == 0 and e.before))]
+    return sorted(edits, key=lambda episode: episode.gain)
 
 
-@dataclass(frozen=True)
-class ChatEditor:
-    chat: Chat
-
-    def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
-        handbook = [_shown(b, "id", "name", "instruction", "fields", "conflicts") for b in behaviors]
-        reply = self.chat.ask(EDIT, {"handbook": handbook, "query": query, "listing": listing.fields()}, Rewrite)
-        changes = {name: text for name, text in reply.model_dump(exclude={"behaviors"}).items() if text}
-        return Draft(replace(listing, **changes), reply.behaviors)
+def contrast(episodes: Sequence[Episode], failed: Sequence[Episode], brief: bool) -> dict[str, object]:
+    """The worst of `failed`, beside the batch's largest gains."""
+    each, length = (4, 120) if brief else (10, 600)
+    rose = sorted((episode for episode in episodes if episode.gain > 0), key=lambda episode: -episode.gain)
+    groups = {"did_not_rise": failed, "rose": rose}
+    return {name: [_story(episode, length) for episode in group[:each]] for name, group in groups.items()}
 
 
 @dataclass(frozen=True)
 class ChatReflector:
+    """Draws a few Adds, and a Modify for the behavior that failed most.
+
+    A model with an `excerpt` is not shown the handbook, since a small one would only copy from it.
+    """
+
     chat: Chat
 
     def propose(self, handbook: Handbook, episodes: Sequence[Episode]) -> list[Proposal]:
-        record = ("id", "instruction", "fields", "conflicts", "helpful", "harmful", "neutral", "active")
-        retired = [behavior for behavior in handbook.behaviors if not behavior.active][-20:]
-        data = {"handbook": [_shown(b, *record) for b in handbook.active + retired], "episodes": _evidence(episodes)}
+        brief, failed = bool(self.chat.endpoint.excerpt), failures(episodes)
+        known = {} if brief else {"handbook": {b.id: b.instruction for b in handbook.active}}
+        evidence = contrast(episodes, failed, brief)
+        asks: list[tuple[str, dict[str, object], int, Behavior | None]] = []
+        if any(evidence.values()):
+            asks += [(ADD, known | evidence, draw, None) for draw in range(DRAWS)]
+        blamed = {b: [e for e in failed if b.id in e.revision.behaviors] for b in handbook.active if b.score <= 0}
+        worst = max(blamed, key=lambda b: (-b.score, len(blamed[b])), default=None)
+        if worst and len(blamed[worst]) >= FEWEST_FAILURES:
+            data = known | contrast(episodes, blamed[worst], brief) | {"failing": worst.instruction}
+            asks.append((REPAIR, data, 0, worst))
+        return [proposal for proposal in overlap(lambda ask: self._ask(*ask), asks) if proposal]
+
+    def _ask(self, task: str, data: dict[str, object], draw: int, old: Behavior | None) -> Proposal | None:
+        form = RuleAmongOthers if "handbook" in data else Rule
+        temperature = TEMPERATURE if self.chat.endpoint.takes_temperature else 0
         try:
-            changes = self.chat.ask(REFLECT, data, Changes).changes[:5]
+            rule = self.chat.ask(task, data, form, temperature=temperature, sample=draw, check=_is_whole)
         except FailedCall:
-            return []
-        live = {behavior.id: behavior.id for behavior in handbook.active}  # to repair any other is to start anew
-        return [
-            Proposal(
-                c.name, c.instruction, tuple(dict.fromkeys(c.fields)), tuple(c.conflicts), live.get(c.replaces or "")
-            )
-            for c in changes
-            if c.instruction.strip() and c.fields
-        ]
+            return None
+        fields, conflicts = tuple(dict.fromkeys(rule.fields)), tuple(getattr(rule, "conflicts", ()))
+        if old:
+            return Proposal(old.name, rule.instruction, fields, conflicts or old.conflicts, replaces=old.id)
+        return Proposal(rule.name, rule.instruction, fields, conflicts)
+
+
+def _is_whole(rule: Rule) -> bool:
+    """A grammar stops a text at its limit, perhaps in the middle of a word."""
+    return 0 < len(rule.instruction.strip()) < LONGEST_RULE - 5
 
 
 @dataclass(frozen=True)
@@ -141,7 +150,7 @@ class ChatOverlap:
     chat: Chat
 
     def __call__(self, proposal: Proposal, known: Sequence[Known], episodes: Sequence[Episode]) -> bool:
-        new, *existing = (_shown(entry, "instruction", "fields") for entry in [proposal, *known])
+        new, *existing = (f"{entry.instruction} ({', '.join(entry.fields)})" for entry in [proposal, *known])
         try:
             return self.chat.ask(MODERATE, {"existing": existing, "proposal": new}, Redundancy).redundant
         except FailedCall:
@@ -156,7 +165,8 @@ class ChatReviser:
 
     def __call__(self, prompt: str, episodes: Sequence[Episode], history: Sequence[tuple[str, float]]) -> str:
         earlier = [{"prompt": text, "mean_gain": round(score, 2)} for text, score in history]
-        data = {"prompt": prompt, "earlier": earlier, "episodes": _evidence(episodes)}
+        evidence = contrast(episodes, failures(episodes), brief=bool(self.chat.endpoint.excerpt))
+        data = {"earlier": earlier, "prompt": prompt, **evidence}
         try:
             return self.chat.ask(REVISE, data, Prompt, check=lambda reply: bool(reply.prompt.strip())).prompt
         except FailedCall:

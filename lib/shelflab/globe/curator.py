@@ -30,10 +30,19 @@ def counted(behavior: Behavior, episodes: Sequence[Episode]) -> Behavior:
     )
 
 
-def credited(handbook: Handbook, episodes: Sequence[Episode], probation: int = 5) -> Handbook:
-    """Count a batch. A behavior whose score is negative after its probation becomes inactive."""
-    behaviors = [counted(behavior, episodes) for behavior in handbook.behaviors]
-    return handbook.updated(replace(b, active=b.active and (b.uses < probation or b.score >= 0)) for b in behaviors)
+def credited(handbook: Handbook, episodes: Sequence[Episode]) -> Handbook:
+    """Add a batch to every behavior's counts."""
+    return handbook.updated(counted(behavior, episodes) for behavior in handbook.behaviors)
+
+
+def retired(handbook: Handbook, before: Handbook, probation: int = 5) -> Handbook:
+    """A behavior whose score is negative after its probation becomes inactive, unless it was just reworded.
+
+    `before` is the handbook before the latest proposals were committed.
+    """
+    versions = {behavior.id: behavior.version for behavior in before.behaviors}
+    failing = [b for b in handbook.behaviors if b.uses >= probation and b.score < 0 and b.version == versions.get(b.id)]
+    return handbook.updated(replace(behavior, active=False) for behavior in failing)
 
 
 def curate(handbook: Handbook, proposals: Sequence[Proposal]) -> Handbook:

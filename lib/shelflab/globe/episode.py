@@ -22,7 +22,7 @@ class Draft:
 
 class Editor(Protocol):
     def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
-        """Pick behaviors and apply them. An empty query means that the editor must guess it."""
+        """Pick behaviors and apply them. They come with the most promising first."""
 
 
 class Ranker(Protocol):

@@ -41,8 +41,8 @@ class Behavior:
 
     @property
     def promise(self) -> float:
-        """Its score for each use, starting out hopeful so that a new behavior gets its turn."""
-        return (self.score + 3) / (self.uses + 4) if self.effect is None else self.effect
+        """Its score for each use, counting one extra use of each outcome so that a short record says little."""
+        return self.score / (self.uses + 3) if self.effect is None else self.effect
 
     def conflicts_with(self, other: "Behavior") -> bool:
         return other.id in self.conflicts or self.id in other.conflicts

@@ -1,14 +1,15 @@
 """GLOBE's training loop, and evaluation with the handbook frozen."""
 
+import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from shelflab.data.types import Slate
+from shelflab.data.types import Listing, Slate
 from shelflab.errors import ShelflabError
-from shelflab.globe.curator import Proposal, credited, curate
-from shelflab.globe.episode import Editor, Episode, Ranker, judge, play
-from shelflab.globe.handbook import Handbook
+from shelflab.globe.curator import Proposal, credited, curate, retired
+from shelflab.globe.episode import Draft, Editor, Episode, Ranker, judge, play
+from shelflab.globe.handbook import Behavior, Handbook
 from shelflab.models.parallel import overlap
 
 MANY_FAILURES = 10
@@ -31,6 +32,25 @@ class Step:
     episodes: list[Episode]
     handbook: Handbook
     rejected: Sequence[Proposal] = ()
+
+
+@dataclass(frozen=True)
+class Curious:
+    """Any editor, with the behaviors in an order drawn from their records (Thompson sampling).
+
+    An editor tends to take the first that it is offered. This way each behavior gets its turn, and good ones more.
+    """
+
+    editor: Editor
+
+    def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
+        def luck(behavior: Behavior) -> float:
+            chance = random.Random(f"{query}/{listing.id}/{behavior.id}")
+            counts = behavior.helpful, behavior.harmful, behavior.neutral
+            helpful, harmful, neutral = (chance.gammavariate(count + 1, 1) for count in counts)
+            return (helpful - harmful) / (helpful + harmful + neutral)
+
+        return self.editor.draft(query, listing, sorted(behaviors, key=luck, reverse=True))
 
 
 def _mostly_sound(episodes: list[Episode]) -> list[Episode]:
@@ -62,16 +82,17 @@ def train(
     explore: Callable[[Sequence[Slate], Handbook, Editor, Ranker, bool], list[Episode]] = evaluate,
     feedback: Callable[[list[Episode]], list[Episode]] = lambda episodes: episodes,
     credit: Callable[[Handbook, Sequence[Episode]], Handbook] = credited,
+    retire: Callable[[Handbook, Handbook], Handbook] = retired,
 ) -> list[Step]:
     """Evolve a handbook. The defaults are the published method, and a variant replaces one of them."""
     steps = []
     for batch in batches:
-        played = explore(batch, handbook, editor, ranker, guarded)
+        played = explore(batch, handbook, Curious(editor), ranker, guarded)
         episodes = feedback([episode for episode in played if not episode.failed])
         handbook = credit(handbook, episodes)
         proposals = reflector.propose(handbook, episodes)
         accepted = moderator.review(handbook, proposals, episodes)
-        handbook = curate(handbook, accepted)
+        handbook = retire(curate(handbook, accepted), handbook)
         steps.append(Step(played, handbook, [p for p in proposals if p not in accepted]))
     return steps
 

@@ -6,39 +6,39 @@ SEED_HANDBOOK = Handbook(
     (
         Behavior(
             "B001",
-            "Fluency",
-            "Improve the wording so that it reads smoothly and naturally.",
-            ("title", "features", "description"),
-        ),
-        Behavior(
-            "B002",
             "Keywords",
             "Work in more of the keywords that people use for this kind of product.",
             ("title", "features", "description"),
         ),
         Behavior(
-            "B003",
-            "Quotations",
-            "Add a short quotation about the product from a customer or an expert.",
-            ("description",),
-        ),
-        Behavior(
-            "B004",
+            "B002",
             "Statistics",
             "Give concrete figures, such as size, capacity or weight, in place of vague praise.",
             ("title", "features"),
         ),
         Behavior(
-            "B005",
+            "B003",
+            "Quotations",
+            "Add a short quotation about the product from a customer or an expert.",
+            ("features", "description"),
+        ),
+        Behavior(
+            "B004",
             "Sources",
             "Back a claim with its source, such as a standard, a certificate or a test.",
             ("features", "description"),
         ),
         Behavior(
-            "B006",
+            "B005",
             "Authority",
             "Write in a confident, persuasive voice that gives a reason to trust the product.",
             ("features", "description"),
+        ),
+        Behavior(
+            "B006",
+            "Fluency",
+            "Improve the wording so that it reads smoothly and naturally.",
+            ("title", "features", "description"),
         ),
         Behavior(
             "B007",

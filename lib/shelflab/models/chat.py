@@ -1,4 +1,4 @@
-"""Ask a chat model for a typed reply."""
+"""Ask a chat model for a typed reply, whether it runs on a server or in this process."""
 
 import itertools
 import time
@@ -17,6 +17,7 @@ from shelflab.models.prompts import Garbled, Rejected, Unusable
 R = TypeVar("R", bound=BaseModel)
 
 PAUSE = 0.5  # seconds before a probe is repeated; it doubles each time
+SECOND_TRY = 0.5  # the least temperature of a repeated request to the embedded model, which would else repeat itself
 
 
 class Probe(BaseModel):
@@ -50,15 +51,15 @@ class Chat:
 
         def call() -> str:
             try:
-                return self._insist(body, reply, check)
+                return self._insist(body, reply, check, f"{sample}/{variant}")
             except Rejected:
-                answer = self._insist(self._body(task, data, reply, temperature, ""), reply, check)
+                answer = self._insist(self._body(task, data, reply, temperature, ""), reply, check, "")
             self._note(without_image=1)
             warnings.warn(f"{self.endpoint.model} could not take some images, so it went without.", stacklevel=1)
             return answer
 
         for variant in itertools.count():  # a cached reply may have been held to another caller's check
-            answer = self._answer([self.endpoint.base_url, body, sample, variant], call)
+            answer = self._answer([self.address, body, sample, variant], call)
             parsed = prompts.typed(answer, reply)
             if check is None or check(parsed):
                 break
@@ -70,7 +71,7 @@ class Chat:
         for attempt in range(self.endpoint.attempts):
             time.sleep(PAUSE * (2**attempt - 1))
             try:
-                return self._once(body, Probe, None)
+                return self._once(body, Probe, None, "")
             except Unusable as fault:
                 cause = str(fault)
                 if isinstance(fault, Rejected):
@@ -83,7 +84,17 @@ class Chat:
         )
 
     def __str__(self) -> str:
-        return f"the {self.role} ({self.endpoint.model} at {self.endpoint.base_url})"
+        place = "" if self.endpoint.embedded else f" at {self.endpoint.base_url}"
+        return f"the {self.role} ({self.endpoint.model}{place})"
+
+    @property
+    def address(self) -> str:
+        """Who answers, as the cache knows it."""
+        if not self.endpoint.embedded:
+            return self.endpoint.base_url
+        from shelflab.models import embedded  # PyTorch and `openai` are slow to import, so they wait until needed
+
+        return embedded.address(self.endpoint.model)
 
     def _note(self, **counts: int) -> None:
         ledger.note(self.role, self.endpoint.model, **counts)
@@ -91,14 +102,12 @@ class Chat:
     def _body(
         self, task: str, data: Mapping[str, object], reply: type[R], temperature: float, image: str
     ) -> dict[str, Any]:
-        from shelflab.models.service import (
-            strict_schema,
-        )  # the local cast does without `openai`'s slow import
+        from shelflab.models.service import strict_schema
 
         endpoint, schema = self.endpoint, strict_schema(reply)
         body = {"model": endpoint.model, "messages": prompts.messages(task, data, schema, image)}
         options: dict[str, Any] = endpoint.parameters | endpoint.reply_limit
-        if endpoint.takes_temperature:
+        if endpoint.takes_temperature or endpoint.embedded:
             options["temperature"] = float(temperature)
         elif temperature:
             raise ShelflabError(f"The method sets a temperature for {self}, which takes none. Choose another model.")
@@ -127,8 +136,8 @@ class Chat:
         run.record(str(self), prompt, "", self.endpoint.failure_limit)
         return answer
 
-    def _insist(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None) -> str:
-        """Ask until a reply is usable. The request never changes, so a passing fault leaves no trace.
+    def _insist(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> str:
+        """Ask until a reply is usable. A server's request never changes, so a passing fault leaves no trace.
 
         A garbled reply is put down to the prompt only if it lasts after the server has answered a probe.
         """
@@ -139,8 +148,10 @@ class Chat:
                     break
                 self.probe()
             self._note(reasked=int(attempt > 0))
+            if attempt and self.endpoint.embedded:
+                body = body | {"temperature": max(body["temperature"], SECOND_TRY)}
             try:
-                return self._once(body, reply, check)
+                return self._once(body, reply, check, f"{seed}/{attempt}")
             except Rejected as rejection:
                 if not isinstance(body["messages"][-1]["content"], str):
                     raise  # perhaps for its image
@@ -150,10 +161,15 @@ class Chat:
                 fault = unusable
         raise FailedCall(fault)
 
-    def _once(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None) -> str:
-        from shelflab.models.service import complete
+    def _once(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> str:
+        from shelflab.models import service
 
-        text = complete(self.role, self.endpoint, body)
+        if self.endpoint.embedded:
+            from shelflab.models import embedded
+
+            text = embedded.complete(self.role, body, service.strict_schema(reply), seed)
+        else:
+            text = service.complete(self.role, self.endpoint, body)
         answer = prompts.only_object(text)
         parsed = prompts.typed(answer, reply)
         if check and not check(parsed):

@@ -27,11 +27,13 @@ RESERVED = {"api_key", "messages", "model", "n", "response_format", "stream", "t
 
 
 class Endpoint(BaseModel):
-    """A model on an OpenAI-compatible server. It holds the name of the key's variable, never the key."""
+    """A model on an OpenAI-compatible server, or in this process. It holds the key's variable, never the key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
 
     model: str
+    embedded: bool = False  # run it in this process; `model` is then its name on Hugging Face
+    excerpt: PositiveInt | None = None  # the editor and shoppers read this many characters below a listing's title
     base_url: str = OPENAI
     key_variable: str = ""  # empty for a server that needs no key
     parameters: dict[str, Any] = {}
@@ -53,6 +55,13 @@ class Endpoint(BaseModel):
         if not isinstance(values, dict):
             return values
         return {"key_variable": KEY_VARIABLES.get(str(values.get("base_url", OPENAI)).rstrip("/"), "")} | values
+
+    @model_validator(mode="after")
+    def _no_server_if_embedded(self) -> "Endpoint":
+        unused = self.base_url != OPENAI or self.images or self.parameters.keys() - {"max_tokens"}
+        if self.embedded and (unused or self.input_price or self.output_price):
+            raise ValueError("an embedded model takes no base_url, images or prices, and no parameter but max_tokens")
+        return self
 
     @field_validator("base_url")
     @classmethod
@@ -85,18 +94,20 @@ class Endpoint(BaseModel):
 
     @property
     def has_key(self) -> bool:
-        return not self.key_variable or bool(self.key())
+        return self.embedded or not self.key_variable or bool(self.key())
 
     @property
     def reply_limit(self) -> dict[str, int]:
         """The most tokens that a reply may have, under the name that this server reads."""
         given = {name: self.parameters[name] for name in LIMIT_NAMES if name in self.parameters}
-        return given or {"max_completion_tokens" if self.base_url == OPENAI else "max_tokens": DEFAULT_LIMIT}
+        at_openai = self.base_url == OPENAI and not self.embedded
+        return given or {"max_completion_tokens" if at_openai else "max_tokens": DEFAULT_LIMIT}
 
     @property
     def lacks_prices(self) -> bool:
         """Whether this looks like a paid service, and its cost cannot be counted."""
-        own = not self.key_variable or urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+        loopback = urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+        own = self.embedded or loopback or not self.key_variable
         return not own and None in (self.input_price, self.output_price)
 
     @property

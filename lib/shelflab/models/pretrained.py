@@ -22,3 +22,6 @@ REVISIONS = {
     SMOLLM2: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
     NLI: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
 }
+
+# Gigabytes of disk, and of free memory, that the larger ones need.
+NEEDS = {SMOLLM3: (6.2, 8.0), FLAN_LARGE: (3.2, 3.5), FLAN: (1.0, 1.2), SMOLLM2: (0.3, 1.0)}

@@ -179,6 +179,6 @@ def complete(role: str, endpoint: Endpoint, body: dict[str, Any]) -> str:
     return text.replace(key, "[key]") if len(key) >= SECRET_LENGTH else text
 
 
-@cache
+@lru_cache(maxsize=256)
 def strict_schema(reply: Any) -> dict[str, Any]:
     return dict(openai.pydantic_function_tool(reply)["function"]["parameters"])

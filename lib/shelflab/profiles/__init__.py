@@ -9,10 +9,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt,
 
 from shelflab.errors import ShelflabError
 from shelflab.models.endpoint import Endpoint
+from shelflab.models.pretrained import SMOLLM3
 
 # A list may be typed on a command line as "a,b".
 Names = Annotated[list[str], BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)]
 Share = Annotated[float, Field(ge=0, le=1)]
+BUILT_IN = {"models": {"smollm3": {"model": SMOLLM3, "embedded": True, "excerpt": 240}}}  # every profile has these
 
 
 class SharedSettings(BaseModel):
@@ -26,6 +28,7 @@ class SharedSettings(BaseModel):
     queries: str = ""
     labels: str = ""
     models: dict[str, Endpoint] = {}
+    query_split: Literal["test", "development"] = "test"  # which queries the methods are measured on
 
 
 class GlobeSettings(SharedSettings):
@@ -62,7 +65,6 @@ class OptAgentSettings(SharedSettings):
     crossover: Share = 0.7
     mutation: Share = 0.1
     spend_scale: float = Field(default=50, gt=0)  # the spend at which the purchase term reaches 63%
-    query_split: Literal["test", "development"] = "test"  # only ESCI has development queries
 
 
 class Settings(GlobeSettings, OptAgentSettings):
@@ -107,6 +109,6 @@ def _explain(problem: Any) -> str:
 def load_settings(profile: str = "quick", **overrides: Any) -> Settings:
     """A profile's settings with `overrides` applied. An unknown name or a wrong type is an error."""
     try:
-        return Settings.model_validate(_merged(_read(profile), overrides) | {"profile": profile})
+        return Settings.model_validate(_merged(_merged(BUILT_IN, _read(profile)), overrides) | {"profile": profile})
     except ValidationError as error:
         raise ShelflabError(" ".join(map(_explain, error.errors()))) from None

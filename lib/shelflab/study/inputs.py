@@ -56,7 +56,12 @@ def dataset(name: str, settings: SharedSettings) -> Dataset:
     queries = readers.read_queries(settings.queries) if settings.queries else public.etsy()
     vocabulary = public.vocabulary(listings.values())
     distinct = {q.text: replace(q, segment=q.segment or public.observed_segment(q.text, vocabulary)) for q in queries}
-    return Dataset(listings, list(distinct.values()), readers.read_labels(settings.labels) if settings.labels else {})
+    labels = readers.read_labels(settings.labels) if settings.labels else {}
+    matches: dict[str, list[str]] = {}
+    for query in queries:
+        if query.listing_id:
+            matches.setdefault(query.text, []).append(query.listing_id)
+    return Dataset(listings, list(distinct.values()), labels, matches)
 
 
 def imported(path: str) -> Any:

@@ -5,7 +5,8 @@ from functools import partial
 
 from shelflab import globe
 from shelflab.data import splits
-from shelflab.globe.chat import ChatEditor, ChatOverlap, ChatReflector
+from shelflab.globe.chat import ChatOverlap, ChatReflector
+from shelflab.globe.chat_editor import ChatEditor
 from shelflab.globe.rankers import ChatRanker
 from shelflab.models.local import SCORERS
 from shelflab.profiles import GlobeSettings
@@ -21,7 +22,8 @@ class Cast:
 
 
 def editor(settings: GlobeSettings) -> globe.Editor:
-    return inputs.role("editor", settings.editor, settings, ChatEditor, {"local": globe.LocalEditor})
+    chat = partial(ChatEditor, faithful=settings.guard)
+    return inputs.role("editor", settings.editor, settings, chat, {"local": globe.LocalEditor})
 
 
 def ranker(name: str, settings: GlobeSettings) -> globe.Ranker:
@@ -44,7 +46,10 @@ def roles(settings: GlobeSettings) -> Cast:
 
 
 def episodes(settings: GlobeSettings) -> splits.Splits:
+    developing = settings.query_split == "development"
+    sizes = settings.test_episodes if developing else settings.dev_episodes, settings.test_episodes
     if settings.globe_data == "egeo" and not settings.queries:
-        return splits.split_egeo(settings.dev_episodes, settings.test_episodes)
-    data = inputs.dataset(settings.globe_data, settings)
-    return splits.split(data, settings.dev_episodes, settings.test_episodes)
+        found = splits.split_egeo(*sizes)
+    else:
+        found = splits.split(inputs.dataset(settings.globe_data, settings), *sizes)
+    return found.without_test(settings.dev_episodes) if developing else found

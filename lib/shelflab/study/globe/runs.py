@@ -13,7 +13,7 @@ from shelflab.data.splits import Splits, draw
 from shelflab.data.types import Slate
 from shelflab.globe import SEED_HANDBOOK, Episode, Handbook, Step, evaluate, plus, rerank, train
 from shelflab.globe.chat import ChatReflector, ChatReviser
-from shelflab.globe.curator import credited
+from shelflab.globe.curator import retired
 from shelflab.globe.metrics import frame
 from shelflab.globe.prompt_opt import LineReviser, as_handbook, optimise_prompt
 from shelflab.globe.rankers import Counted
@@ -94,7 +94,7 @@ class Bench:
         """GLOBE's loop with this cast, and with the settings' batch size, probation and guard."""
         roles, ranker, settings = self.roles, Counted(self.roles.ranker), self.settings
         feed = batches(slates, settings.batch_size, lambda: len(ranker.slates), budget, crowd)
-        variant.setdefault("credit", partial(credited, probation=settings.probation))
+        variant.setdefault("retire", partial(retired, probation=settings.probation))
         variant.setdefault("guarded", settings.guard)
         steps = train(feed, start, roles.editor, ranker, roles.reflector, roles.moderator, **variant)
         return Run(steps, steps[-1].handbook if steps else start, len(ranker.slates))
@@ -109,7 +109,7 @@ class Bench:
         if without == "regression":
             return self.train(slates, budget, explore.size, explore=explore)
         credit = plus.Regression(reverts=without != "reverting")
-        run = self.train(slates, budget, explore.size, explore=explore, credit=credit)
+        run = self.train(slates, budget, explore.size, explore=explore, credit=credit, retire=lambda book, _: book)
         return replace(run, handbook=credit.proven(run.handbook, SEED_HANDBOOK))
 
     def prompt_opt(self, seed: int, budget: float) -> Run:

@@ -1,0 +1,62 @@
+"""Linear layers in 8-bit integers, which x86 processors multiply about twice as fast as bf16."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+
+import torch
+from scipy.linalg import hadamard
+from torch import Tensor, nn
+
+from shelflab.models.parallel import CORES
+
+BLOCK = 64
+# A few huge activations would leave no precision for the rest. This rotation spreads each over a block.
+# Weights and inputs are both rotated, so their product is unchanged.
+ROTATION = torch.tensor(hadamard(BLOCK) / BLOCK**0.5)
+
+
+def _rounded(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+    """Each row, rotated, as whole numbers up to `limit`; and the scale that restores it."""
+    turned = (rows.reshape(-1, BLOCK) @ ROTATION.to(rows.dtype)).view(-1, rows.shape[-1])
+    scale = turned.abs().amax(dim=1, keepdim=True).clamp_(min=1e-8) / (limit - 0.5)  # bf16 may round it down
+    return turned.div_(scale).round_(), scale
+
+
+@lru_cache(maxsize=1)  # several layers in a row read the same tensor
+def _as_bytes(x: Tensor) -> tuple[Tensor, Tensor]:
+    whole, scale = _rounded(x, 127)
+    return whole.add_(128).to(torch.uint8), scale
+
+
+class Int8Linear(nn.Module):
+    """Each weight row and each token has its own scale, so a token's result does not depend on its batch."""
+
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
+        super().__init__()
+        can = torch.cpu.get_capabilities()
+        limit = 127 if can["avx512_vnni"] or can["avx_vnni"] else 63  # without VNNI, larger sums overflow
+        weights, self.scales = torch.empty(layer.weight.shape, dtype=torch.int8), torch.empty(layer.out_features, 1)
+        for start in range(0, layer.out_features, 128):  # a part at a time, which fits the processor's cache
+            part = slice(start, start + 128)
+            weights[part], self.scales[part] = _rounded(layer.weight.data[part].to(dtype), limit)
+        self.packed = torch.ops.onednn.qlinear_prepack(weights, [128, layer.in_features])
+        self.zeros = torch.zeros(layer.out_features, dtype=torch.int64)
+
+    def forward(self, x: Tensor) -> Tensor:
+        unsigned, scale = _as_bytes(x)
+        product = torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, 128, self.packed, self.scales[:, 0], self.zeros, None, 1.0, 0, x.dtype, "none", [], ""
+        )
+        return product.mul_(scale).view(*x.shape[:-1], -1)
+
+
+def quantize(model: nn.Module, dtype: torch.dtype) -> None:
+    """Replace each linear layer that has no bias. Its inputs will be of `dtype`."""
+
+    def swap(name: str) -> None:
+        model.set_submodule(name, Int8Linear(layers.pop(name), dtype))
+
+    layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
+    names = [name for name, layer in layers.items() if layer.bias is None and layer.in_features % BLOCK == 0]
+    with ThreadPoolExecutor(min(CORES, 8), initializer=torch.set_num_threads, initargs=(1,)) as cores:
+        list(cores.map(swap, names))
