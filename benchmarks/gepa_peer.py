@@ -2,7 +2,8 @@
 
     python benchmarks/gepa_peer.py [PROFILE]
 
-It stores records beside the profile's others, and notebook 07 adds them to `globe_efficiency`.
+Run it after notebook 02. It stores records beside the profile's others, and notebook 07 adds them to
+`globe_efficiency`.
 """
 
 import sys
@@ -86,6 +87,7 @@ def gepa_peer(settings):
 
 
 gepa_peer.paper = "globe"
+gepa_peer.beside = "globe_main"
 
 if __name__ == "__main__":
     result = records.run(gepa_peer, load_settings(*sys.argv[1:]))

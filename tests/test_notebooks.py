@@ -107,8 +107,9 @@ def test_starters_are_not_yet_solved_and_solutions_pass(quick, pattern):
 def test_the_committed_records_redraw_to_the_committed_tables(tmp_path):
     committed, redrawn = ROOT / "results/reference", tmp_path / "results/reference"
     shutil.copytree(committed / "records", redrawn / "records")
-    result = run(tmp_path, "--profile", "reference", "--redraw", HF_HUB_OFFLINE="1")
-    assert "Stale records" not in result.stderr
+    other = ["-p", "seed", "7", "-p", "ranker", "e5", "-p", "shopper", "cross-encoder"]  # the records overrule these
+    result = run(tmp_path, "--profile", "reference", "--redraw", *other, HF_HUB_OFFLINE="1")
+    assert "Today's settings differ from the records" in result.stderr
     assert contents(redrawn, "*.csv") == contents(committed, "*.csv")
     figures = contents(ROOT / "figures/reference", "*.png")
     assert figures and contents(tmp_path / "figures/reference", "*.png").keys() == figures.keys()

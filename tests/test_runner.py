@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -31,7 +32,7 @@ def checkout(tmp_path, monkeypatch):
     return root
 
 
-def test_a_run_then_a_fresh_one_then_a_stale_redraw(checkout, tmp_path, monkeypatch):
+def test_a_run_then_a_fresh_one_then_a_redraw_with_other_settings(checkout, tmp_path, monkeypatch):
     other = tmp_path / "jupyter/kernels/python3/kernel.json"
     other.parent.mkdir(parents=True)
     other.write_text(json.dumps({"argv": ["no-such-python"], "display_name": "Other", "language": "python"}))
@@ -60,13 +61,31 @@ def test_a_run_then_a_fresh_one_then_a_stale_redraw(checkout, tmp_path, monkeypa
     assert scratch != usual == os.environ["SHELFLAB_CACHE"] and not Path(scratch).exists()
 
     result = shelflab("run", "--redraw", "--only", "01", "--out", "out")
-    assert "Stale records: the settings changed" in result.stderr and len(computed()) == 2
-    assert pd.read_csv(home / "tiny_main.csv").source[0].startswith("Stale records: the settings changed")
-    assert '"alt": "Stale records' in (home / "notebooks/01_first.ipynb").read_text()  # the figure's caption
+    assert "computed with seed = 2; guard = False" in result.stderr and len(computed()) == 2
+    assert pd.read_csv(home / "tiny_main.csv").equals(table)
+    assert '"alt": "seed 2"' in (home / "notebooks/01_first.ipynb").read_text()  # the figure's caption
     assert "example in" not in (home / "notebooks/01_first.html").read_text()
     current, older = (home / "index.html").read_text().split("Left from earlier runs")
-    assert "Stale records" in current and "tiny_main.csv" in current and "again.csv" not in current
+    assert "computed with seed = 2" in current and re.search("Records computed (at commit|by shelflab)", current)
+    assert "tiny_main.csv" in current and "again.csv" not in current
     assert "again.csv" in older and "02_second.html" in older
+
+
+def test_an_experiment_in_a_cell_is_recomputed_when_its_code_changes_and_only_then(checkout):
+    cell = """def double(n):
+    return 2 * n
+
+def mine(settings):
+    return {"rows": scores(settings)["rows"].assign(mrg=double(settings.batches))}
+
+mine.paper = "globe"
+study.table("mine", study.run(mine)["rows"], "")"""
+    seen = []
+    for cells in ([cell], ["unused = 1", cell.replace("(n):", "(n: int):  # twice")], [cell.replace("2 *", "3 *")]):
+        write_notebook(checkout / "notebooks/01_first.ipynb", *cells)
+        assert shelflab("run", "--only", "01", "-p", "batches", "5").exit_code == 0
+        seen.append((len(computed()), pd.read_csv("results/quick/mine.csv").mrg[0]))
+    assert seen == [(1, 10), (1, 10), (2, 15)]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,10 @@ def test_a_failed_point_spares_the_rest_and_only_it_is_rerun(scheduler, notebook
 
     assert "3 points, 0 to run" in shelflab(*words).stderr and len(computed()) == 3
 
+    write_notebook(notebook, TABLE.replace("tiny_main", "renamed_main"))  # new tables, from the same records
+    assert "3 points, 3 to run" in shelflab(*words, "--scheduler", scheduler).stderr and len(computed()) == 3
+    assert [table.name for table in (HOME / "tables").iterdir()] == ["renamed_main.csv"]
+
 
 def test_a_wider_grid_gets_only_what_finished_and_failed_points_left(scheduler, notebook):
     spend = """from shelflab.models.account import Account

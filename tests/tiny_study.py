@@ -32,7 +32,7 @@ TABLE = """rows = study.run(scores)["rows"]
 rows = rows.assign(low=rows.mrg - 1, high=rows.mrg + 1)[["method", "mrg", "low", "high", "guard"]]
 study.table("tiny_main", rows, "made up")"""
 FIGURE = """from shelflab import plots
-study.figure("tiny", plots.intervals(rows, "method", "mrg", "MRG"), "made up")"""
+study.figure("tiny", plots.intervals(rows, "method", "mrg", "MRG"), f"seed {study.settings.seed}")"""
 EXAMPLE = """import os, sys
 from tqdm.auto import tqdm
 for step in tqdm(range(3), "counting", leave=False):

@@ -10,7 +10,8 @@ import jinja2
 from shelflab.errors import TooLittleData
 from shelflab.files import inert, write_text
 from shelflab.profiles import Settings
-from shelflab.study.records import folder
+from shelflab.study.provenance import origin
+from shelflab.study.records import folder, manifests
 
 ROWS_SHOWN = 40
 
@@ -22,7 +23,6 @@ class Outcome:
     name: str
     seconds: float | None = None  # None until it has run
     failure: str = ""
-    stale: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
 
     @property
@@ -48,16 +48,25 @@ def _rows(path: Path) -> list[list[str]]:
     return [[cell[1:] if cell == inert(cell[1:]) else cell for cell in row] for row in rows]
 
 
-def write(settings: Settings, overrides: dict[str, object], outcomes: list[Outcome]) -> None:
+def write(settings: Settings, overrides: dict[str, object], outcomes: list[Outcome], notices: list[str]) -> None:
     """Only what this run made is shown. Whatever else is in the folders is listed apart, as older."""
     home = folder("results", settings)
     current = {file for outcome in outcomes for file in outcome.files}
     current |= {home / "notebooks" / f"{done.name}.html" for done in outcomes if done.seconds is not None}
     older = sorted({*home.glob("notebooks/*.html"), *products(settings)} - current)
+    origins: dict[str, list[str]] = {}
+    for name, manifest in manifests(settings).items():
+        origins.setdefault(origin(manifest), []).append(name)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("shelflab.runner", "."), autoescape=True)
     pages.filters["link"] = lambda path: Path(os.path.relpath(path, home)).as_posix()
     pages.filters["rows"] = _rows
     page = pages.get_template("index.html").render(
-        settings=settings, overrides=overrides, outcomes=outcomes, older=older, shown=ROWS_SHOWN
+        settings=settings,
+        overrides=overrides,
+        outcomes=outcomes,
+        notices=notices,
+        origins=origins,
+        older=older,
+        shown=ROWS_SHOWN,
     )
     write_text(location(settings), page)

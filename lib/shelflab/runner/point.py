@@ -27,7 +27,8 @@ class Point:
     values: dict[str, str]  # the swept settings, as typed
     parameters: dict[str, Any]  # all that papermill injects
     made_from: dict[str, str]
-    key: str
+    key: str  # changes with anything that could change its tables
+    place: str  # names its records and its spending, which outlast a change of code
 
     def __str__(self) -> str:
         return ", ".join(f"{name}={value}" for name, value in self.values.items())
@@ -47,22 +48,22 @@ def made_from(settings: Settings) -> dict[str, str]:
     for name in (settings.globe_data, settings.optagent_data):
         with suppress(ShelflabError):  # the notebook may need only one paper's data
             data += inputs.data_files(name, settings)
-    used = [fingerprint.settings_used(paper, settings) for paper in fingerprint.PAPERS]
     return {
         "code": fingerprint.checksum([*sorted(notebooks.PACKAGE.rglob("*.py")), *own]),
         "data": fingerprint.checksum(data),
-        "settings": digest([used, settings.verdicts]),
+        "settings": digest([fingerprint.settings_used(settings), settings.verdicts]),
     }
 
 
 def plan(path: Path, values: dict[str, str], given: dict[str, Any]) -> Point:
-    """A checked point. Its key changes with anything that could change its tables."""
+    """A checked point."""
     settings = load_settings(**given)
     parameters.check(settings)
     checksums = made_from(settings)
     cells = [cell.source for cell in notebooks.load(path, {}, examples=False).cells if cell.cell_type == "code"]
     keyless = [name for name in settings.models if not inputs.is_available(name, settings)]
-    return Point(values, given, checksums, digest([checksums, cells, keyless])[:16])
+    place = digest([checksums["settings"], checksums["data"], keyless])[:16]
+    return Point(values, given, checksums, digest([place, checksums["code"], cells])[:16], place)
 
 
 def check_worker(settings: Settings, expected: dict[str, str]) -> None:
@@ -82,7 +83,7 @@ def notebook_for(point: Point, path: Path) -> NotebookNode:
 def compute(notebook: NotebookNode, name: str, caller: str, profile: str, share: Share | None) -> Result:
     """Run a point's notebook, within its `share` if the sweep has a budget.
 
-    Its records stay beside this machine's call cache, so a second try resumes them.
+    Its records stay beside this machine's call cache, so a second try resumes them, and new code reuses what it can.
     Relative paths start from the folder `caller` if this machine has one, or else from the worker's own.
     """
     out, elsewhere = workplace(name), 0.0
@@ -91,6 +92,8 @@ def compute(notebook: NotebookNode, name: str, caller: str, profile: str, share:
     if share:
         elsewhere = max(0, share.spent - spent_here(name, profile))  # by earlier tries on other machines
         injected.source += f"\nbudget = {share.limit - elsewhere!r}"
+    for earlier in out.glob("results/*/*.csv"):
+        earlier.unlink()
     failure = notebooks.execute(notebook, Path(caller) if Path(caller).is_dir() else None, echo=False)
     files = sorted(out.glob("results/*/*.csv"), key=lambda table: table.stat().st_mtime_ns)
     tables = {table.stem: table.read_text(encoding="utf-8") for table in files}

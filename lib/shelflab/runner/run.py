@@ -23,7 +23,7 @@ from shelflab.profiles import Settings
 from shelflab.runner import index, notebooks, parameters
 from shelflab.runner.index import Outcome
 from shelflab.runner.publish import publish
-from shelflab.study import records, spending
+from shelflab.study import records, redraw, spending
 from shelflab.study.optagent.runs import bench
 
 COMMITTED = Path("results", "reference")
@@ -84,10 +84,8 @@ def _run_one(path: Path, settings: Settings, overrides: dict[str, Any]) -> Outco
     started, before = time.monotonic(), index.products(settings)
     failure = notebooks.execute(notebook)
     _keep(notebook, _executed(path, settings))
-    warnings = "".join(out.text for out in notebooks.outputs(notebook) if out.get("name") == "stderr")
-    stale = re.findall(r"Warning: (Stale records.*)", warnings)
     made = [file for file, written in index.products(settings).items() if before.get(file) != written]
-    return Outcome(path.stem, time.monotonic() - started, failure, stale, made)
+    return Outcome(path.stem, time.monotonic() - started, failure, made)
 
 
 def _executed(path: Path, settings: Settings) -> Path:
@@ -101,15 +99,19 @@ def run(paths: list[Path], settings: Settings, overrides: dict[str, Any]) -> Pat
     spending.prepare(settings, roles)
     if spending.is_paid(settings, roles) and "optagent" in papers:
         bench(settings)  # a missing or unsuitable catalogue stops the run before GLOBE is paid for
+    notices = []
     if settings.redraw:
         _borrow_committed_records(settings)
+        notices = redraw.notices(settings)
+    for notice in notices:
+        print(notice, file=sys.stderr)
     page = index.location(settings).resolve()
     outcomes = [Outcome(path.stem) for path in paths]
-    index.write(settings, overrides, outcomes)
+    index.write(settings, overrides, outcomes, notices)
     for number, path in enumerate(paths):
         print(f"[{number + 1}/{len(paths)}] {path.stem}", file=sys.stderr)
         outcomes[number] = outcome = _run_one(path, settings, overrides)
-        index.write(settings, overrides, outcomes)
+        index.write(settings, overrides, outcomes, notices)
         if outcome.skipped:
             print(f"      skipped. {outcome.skipped}", file=sys.stderr)
             continue

@@ -76,10 +76,10 @@ def _compute_all(points: list[Point], path: Path, home: Path, client: Client) ->
     settings, failures, tasks = load_settings(**points[0].parameters), [], {}
     shares = Shares(home, settings.profile)
     if settings.budget is not None:
-        shares.allot(settings.budget, [point.key for point in points], local=client.cluster is not None)
+        shares.allot(settings.budget, [point.place for point in points], local=client.cluster is not None)
     for point in points:
-        share = None if settings.budget is None else shares.of[point.key]
-        place = shares.name(point.key), str(Path.cwd()), settings.profile
+        share = None if settings.budget is None else shares.of[point.place]
+        place = shares.name(point.place), str(Path.cwd()), settings.profile
         tasks[client.submit(compute, notebook_for(point, path), *place, share, pure=False)] = point
     for task in tqdm(as_completed(tasks), "Points", len(tasks), leave=False):
         point = tasks[task]
@@ -89,7 +89,7 @@ def _compute_all(points: list[Point], path: Path, home: Path, client: Client) ->
             failures.append(f"{point}: {error}")
             continue
         if settings.budget is not None:
-            shares.settle(point.key, result.spent)
+            shares.settle(point.place, result.spent)
         if result.failure:
             failures.append(f"{point}: {result.failure}")
         else:
@@ -127,7 +127,7 @@ def sweep(
     if others:
         raise ShelflabError(f"{notebook!r} names several notebooks, and a sweep runs one.")
     points = points_of(path, pairs, profile)
-    study, name = Study(profile, redraw=True), Path("sweeps", f"{Path(profile).stem}_{path.stem}")
+    study, name = Study(profile), Path("sweeps", f"{Path(profile).stem}_{path.stem}")
     study.results, study.figures = out / "results" / name, out / "figures" / name
     home = study.results
     missing = list({point.key: point for point in points if not _file(point, home).exists()}.values())

@@ -1,34 +1,34 @@
-"""What made a set of records: settings, data and code. Prompts and local models' names are in the code."""
+"""What an experiment's records depend on: its settings, models, data and code. Prompts and pins are in the code."""
 
 import hashlib
 import inspect
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from shelflab.data import public
 from shelflab.errors import ShelflabError
 from shelflab.models.cache import digest
-from shelflab.profiles import GlobeSettings, OptAgentSettings, Settings, SharedSettings
+from shelflab.models.endpoint import Endpoint
+from shelflab.profiles import GlobeSettings, OptAgentSettings, Settings
 from shelflab.study import inputs
+from shelflab.study.reach import LIBRARY, Reach
 
-LIBRARY = Path(__file__).parents[1]
-SHARED_CODE = ["data/*.py", "data/sample/*.jsonl", "data/sample/*.csv", "models/*.py", "text.py", "study/inputs.py"]
-PAPERS: dict[str, tuple[type[SharedSettings], list[str]]] = {
-    "globe": (GlobeSettings, ["globe/**/*.py", "guard/*.py", "study/globe/cast.py", "study/globe/runs.py"]),
-    "optagent": (OptAgentSettings, ["optagent/**/*.py", "study/optagent/cast.py", "study/optagent/runs.py"]),
-}
-# A price or a limit changes no answer.
-ANSWER_FIELDS = {"model", "base_url", "parameters", "images", "reply_format", "takes_temperature"}
+PAPERS = {"globe": set(GlobeSettings.model_fields), "optagent": set(OptAgentSettings.model_fields)}
+FIELDS = PAPERS["globe"] | PAPERS["optagent"]  # the settings that can change a record
+# A chat model's other fields all count, and so does any that is added later.
+CHANGE_NO_ANSWER = {"input_price", "output_price", "key_variable", "context", "connections", "timeout"}
+CHANGE_NO_ANSWER |= {"retries", "attempts", "failure_limit"}
 
 
 def paper_of(experiment: Callable[..., Any]) -> str:
-    """From its place under `shelflab.study`, or from its `paper` attribute if it lives elsewhere."""
-    return getattr(experiment, "paper", None) or experiment.__module__.split(".")[2]
+    """From its `paper` attribute, or else from its place under `shelflab.study`."""
+    paper = getattr(experiment, "paper", None) or "".join(experiment.__module__.split(".")[2:3])
+    if paper not in PAPERS:
+        raise ShelflabError(f'Name the paper of this experiment: {experiment.__name__}.paper = "globe" or "optagent".')
+    return paper
 
 
 def checksum(files: Iterable[Path]) -> str:
@@ -38,40 +38,53 @@ def checksum(files: Iterable[Path]) -> str:
 _first_seen = {file: checksum([file]) for file in LIBRARY.rglob("*.py")}
 
 
-def _running(files: list[Path]) -> str:
-    """The checksum of code that is about to run. Python keeps what it imported, so that must be what is on disk."""
+def _running(files: list[Path]) -> list[Path]:
+    """Files whose code is about to run. Python keeps what it imported, so that must be what is on disk."""
     for file in files:
         now = checksum([file])
         if _first_seen.setdefault(file, now) != now and any(
             getattr(module, "__dict__", {}).get("__file__") == str(file) for module in list(sys.modules.values())
         ):
             raise ShelflabError(f"{file} changed after Python loaded it. Restart the kernel, and run again.")
-    return checksum(files)
+    return files
 
 
-def _choices(values: dict[str, Any]) -> list[str]:
+def choices(values: dict[str, Any]) -> list[str]:
     """Every name in the settings that could stand for a role."""
     roles = [value for name, value in values.items() if name not in inputs.FILES]
     names = [name for value in roles for name in (value if isinstance(value, list) else [value])]
     return sorted({name for name in names if isinstance(name, str)})
 
 
-def import_paths(settings: Settings, papers: Iterable[str] = PAPERS) -> list[str]:
-    """The roles of these papers that are given as `module:Class`."""
-    names = {name for paper in papers for name in _choices(settings_used(paper, settings))}
-    return sorted(name for name in names if inputs.is_import_path(name, settings))
+def import_paths(settings: Settings, names: Collection[str] = FIELDS) -> list[str]:
+    """The roles that these settings give as `module:Class`."""
+    return [name for name in choices(settings_used(settings, names)) if inputs.is_import_path(name, settings)]
 
 
-def settings_used(paper: str, settings: Settings) -> dict[str, Any]:
-    values = settings.model_dump(include=set(PAPERS[paper][0].model_fields) - {"models"})
-    if own := inputs.own_roles(settings, paper):
-        values["baseline"] = list(inputs.baseline(settings, paper).model_dump(include=set(own)).values())
-    models = {name: settings.models[name] for name in _choices(values) if name in settings.models}
-    return values | {"models": {name: model.model_dump(include=ANSWER_FIELDS) for name, model in models.items()}}
+def _answering(model: Endpoint) -> dict[str, Any]:
+    return model.model_dump(mode="json", exclude=CHANGE_NO_ANSWER)
 
 
-def library_code(paper: str) -> list[Path]:
-    return [file for pattern in SHARED_CODE + PAPERS[paper][1] for file in sorted(LIBRARY.glob(pattern))]
+def settings_used(settings: Settings, names: Collection[str] = FIELDS) -> dict[str, Any]:
+    """The settings and chat models among `names`, and the models that those settings choose. Files go by name alone."""
+    values = settings.model_dump(mode="json", include=FIELDS.intersection(names) - {"models"})
+    values |= {name: Path(values[name]).name for name in inputs.FILES if name in values}
+    own = [(paper, role) for paper in PAPERS for role in inputs.own_roles(settings, paper) if role in values]
+    if own:
+        values["baseline"] = [getattr(inputs.baseline(settings, paper), role) for paper, role in own]
+    chosen = sorted(settings.models.keys() & {*choices(values), *names})
+    return values | {"models": {name: _answering(settings.models[name]) for name in chosen}}
+
+
+def differences(stored: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """Those of a record's settings that have another value in `settings`."""
+    now = settings_used(settings, [*stored, *stored["models"]])
+    then = stored | {name: Path(stored[name]).name for name in inputs.FILES if name in stored}
+    found = {name: then[name] for name in now if name != "models" and then.get(name, now[name]) != now[name]}
+    for name, model in stored["models"].items():
+        if now["models"].get(name) != _answering(Endpoint.model_construct(**model)):
+            found[f"models.{name}"] = model
+    return found
 
 
 def own_code(path: str) -> list[Path]:
@@ -96,31 +109,42 @@ def own_code(path: str) -> list[Path]:
     return sorted({file for file in files if file.suffix == ".py"} | set(filter(Path.is_file, prompts)))
 
 
-def _certain(experiment: Callable[..., Any], settings: Settings) -> dict[str, Any]:
-    """The part of a fingerprint that any machine can work out."""
-    return {
-        "settings": settings_used(paper_of(experiment), settings),
-        "library": _running(library_code(paper_of(experiment))),
-        "experiment": _running([Path(inspect.getfile(experiment))]),
-    }
+def _reach(experiment: Callable[..., Any], roles: Iterable[str] = ()) -> Reach:
+    """An experiment that is defined inside a function counts by the whole of that function."""
+    module, name = experiment.__module__, experiment.__qualname__.split(".")[0]
+    reach = Reach((module, [name]), *((home, inner.split(".")) for home, inner in (r.split(":", 1) for r in roles)))
+    if not reach.defines(module, name):
+        raise ShelflabError(f"A change to {name} could not be noticed. Define it with def, in a file or a plain cell.")
+    return reach
+
+
+def _captured(experiment: Callable[..., Any]) -> str:
+    """The values that an experiment took from around it when it was defined."""
+    inner = inspect.unwrap(experiment)
+    return repr([inner.__defaults__, inner.__kwdefaults__, [cell.cell_contents for cell in inner.__closure__ or ()]])
 
 
 def fingerprint(experiment: Callable[..., Any], settings: Settings) -> dict[str, Any]:
-    paper, made_from = paper_of(experiment), _certain(experiment, settings)
-    return made_from | {
-        "own_code": {path: _running(own_code(path)) for path in import_paths(settings, [paper])},
-        "data": checksum(inputs.data_files(getattr(settings, f"{paper}_data"), settings)),
-        "without_key": [name for name in made_from["settings"]["models"] if not inputs.is_available(name, settings)],
+    """Records may be reused for as long as this stays the same."""
+    paper, reach = paper_of(experiment), _reach(experiment)
+    names = (reach.words - (FIELDS - PAPERS[paper])) | reach.settings_read | {f"{paper}_data", *inputs.FILES}
+    if "model_dump" in reach.settings_read:
+        names |= PAPERS[paper]
+    used, paths = settings_used(settings, names), import_paths(settings, names)
+    own = {path: checksum(_running(own_code(path))) for path in paths}
+    if paths:  # a user's role may call parts of the library that the experiment does not
+        reach = _reach(experiment, paths)
+    _running(reach.files)
+    bundled = sorted(file for file in LIBRARY.rglob("*.*") if file.name in reach.words and file.is_file())
+    defaults = {name: Settings.model_fields[name].default for name in FIELDS.intersection(used) - {"models"}}
+    return {
+        "settings": used,
+        "code": digest([reach.checksum, _captured(experiment), checksum(bundled), repr(sorted(defaults.items()))])[:16],
+        "own_code": own,
+        "data": data_checksum(paper, settings),
+        "without_key": [name for name in used["models"] if not inputs.is_available(name, settings)],
     }
 
 
-def changes(stored: dict[str, Any], experiment: Callable[..., Any], settings: Settings) -> list[str]:
-    """What differs from a stored fingerprint, as far as can be told with no key and no download."""
-    paper, now = paper_of(experiment), _certain(experiment, settings)
-    data = getattr(settings, f"{paper}_data")
-    with suppress(ShelflabError):  # records can be redrawn away from the code and files that made them
-        now["own_code"] = {path: checksum(own_code(path)) for path in import_paths(settings, [paper])}
-    with suppress(ShelflabError):
-        if settings.queries or public.is_at_hand(data):
-            now["data"] = checksum(inputs.data_files(data, settings))
-    return [what.replace("_", " ") for what in now if stored[what] != now[what]]
+def data_checksum(paper: str, settings: Settings) -> str:
+    return checksum(inputs.data_files(getattr(settings, f"{paper}_data"), settings))

@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 import textwrap
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from matplotlib.figure import Figure
 from shelflab import plots
 from shelflab.files import inert, replacing, write_text
 from shelflab.profiles import load_settings
-from shelflab.study import records
+from shelflab.study import records, redraw
 from shelflab.study.fingerprint import paper_of
 from shelflab.study.spending import ROLES_OF, prepare
 
@@ -32,10 +33,11 @@ def _parameter_names(cells: list[str]) -> set[str]:
 
 class Study:
     def __init__(self, profile: str = "quick", **overrides: Any) -> None:
-        self.settings = load_settings(profile, **overrides)
+        self.asked = load_settings(profile, **overrides)  # a redraw follows the records instead
+        self.settings = redraw.as_recorded(self.asked) if self.asked.redraw else self.asked
         self.results = records.folder("results", self.settings)
         self.figures = records.folder("figures", self.settings)
-        self._stale = ""  # once stale records are read, every table and figure says so
+        self._exceptions: list[str] = []  # every later table and figure repeats these
 
     @classmethod
     def from_parameters(cls) -> "Study":
@@ -43,19 +45,24 @@ class Study:
         variables = get_ipython().user_ns
         study = cls(**{name: variables[name] for name in _parameter_names(variables["In"])})
         say(f"*The outputs below come from the `{study.results.name}` profile.*")
+        if study.settings.redraw and (notices := redraw.notices(study.asked)):
+            say(f"```text\n{textwrap.fill(' '.join(notices), 100)}\n```")
         return study
 
     def run(self, experiment: records.Experiment) -> records.Records:
         """An experiment's records. Its paper's chat roles are tried first, within the study's budget."""
         prepare(self.settings, ROLES_OF[paper_of(experiment)])
-        found, stale = records.load(experiment, self.settings)
-        self._stale = stale or self._stale
+        found, manifest = records.load(experiment, self.settings)
+        note = redraw.exception(records.name_of(experiment), manifest, self.settings) if self.settings.redraw else ""
+        if note and note not in self._exceptions:
+            self._exceptions.append(note)
+            warnings.warn(note, stacklevel=1)
         return found
 
     def table(self, name: str, frame: pd.DataFrame, source: str) -> pd.DataFrame:
         """Save a table, with a last column that names its data and models, and return it for display."""
         frame = frame.reset_index(drop=True)
-        saved = frame.assign(source=f"{self._stale} {source}".strip()).rename(columns=inert)
+        saved = frame.assign(source=" ".join([*self._exceptions, source]).strip()).rename(columns=inert)
         saved = saved.apply(lambda cells: cells if pd.api.types.is_numeric_dtype(cells) else cells.map(inert))
         text = saved.to_csv(index=False, float_format="%.5g", lineterminator="\n")
         write_text(self.results / f"{name}.csv", text)
@@ -64,7 +71,7 @@ class Study:
     def figure(self, name: str, figure: Figure, caption: str) -> Image:
         """Save a figure under its caption, and return it for display."""
         plots.explain_empty(figure)
-        caption = f"{self._stale} {caption}".strip()
+        caption = " ".join([*self._exceptions, caption]).strip()
         lines = textwrap.fill(caption, int(17 * figure.get_figwidth()))
         figure.supxlabel(lines, fontsize=7.5, color="#444444", parse_math=False)
         with replacing(self.figures / f"{name}.png") as scratch:

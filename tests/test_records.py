@@ -1,0 +1,244 @@
+"""When records are reused, what their manifest says, and how they are redrawn."""
+
+import json
+import shutil
+import sys
+import uuid
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from shelflab.data import public
+from shelflab.errors import ShelflabError
+from shelflab.models.endpoint import Endpoint
+from shelflab.models.pretrained import REVISIONS
+from shelflab.profiles import load_settings
+from shelflab.study import fingerprint, provenance, records, redraw
+from shelflab.study.globe import tables
+from shelflab.study.notebook import Study
+
+OWN_FILES = ("mine/words.py", "mine/roles/prompt.md", "helpers/words.py", "My_Prompt.txt", "prompts/editor.j2")
+SIZES = {"seed": 0, "seeds": 3, "catalogue": "", "queries": "", "labels": "", "globe_data": "sample"}
+ROLES = {"editor": "gpt", "ranker": "e5", "guard": False, "dropped_since": 1, "models": {"gpt": {"model": "gpt-old"}}}
+
+
+def token(*read):
+    """Records that differ each time they are computed."""
+    return {"rows": pd.DataFrame({"token": [uuid.uuid4().hex]})}
+
+
+def main(settings):
+    return token(settings.seed, settings.editor, settings.reflector)
+
+
+def null(settings):
+    return token(settings.seed, settings.null_runs, settings.population)
+
+
+def rival(settings):
+    return token(settings.seed)
+
+
+main.paper = "globe"
+null.paper = "globe"
+rival.paper = "globe"
+rival.beside = "globe_main"
+
+
+@pytest.fixture
+def settings(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    return lambda **changes: load_settings(out=str(tmp_path), **changes)
+
+
+@pytest.fixture
+def run(settings):
+    """Runs an experiment, and returns how many times it has been computed."""
+    tokens = {}
+
+    def run(experiment=main, **changes):
+        tokens.setdefault(experiment, set()).add(records.run(experiment, settings(**changes))["rows"].token[0])
+        return len(tokens[experiment])
+
+    return run
+
+
+@pytest.fixture
+def own(tmp_path):
+    """Settings that name a user's module, package and file."""
+    for name in ("own_role.py", "mine/roles/editor.py", "queries.csv", *OWN_FILES):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("query = 1")
+    (tmp_path / "beside.py").write_text("def later():\n    from helpers import words")
+    yield {"reflector": "own_role:query", "editor": "mine.roles.editor:query", "queries": str(tmp_path / "queries.csv")}
+    for name in ("own_role", "mine", "mine.roles", "mine.roles.editor"):
+        sys.modules.pop(name, None)
+
+
+def test_records_are_reused_until_a_setting_that_they_read_changes(run):
+    changes = [{}, {}, {"page_size": 3}, {"budget": 5}, {"null_runs": 9}, {"population": 9}, {"seed": 1}]
+    assert [run(main, **change) for change in changes] == [1, 1, 1, 1, 1, 1, 2]
+    assert [run(null, **change) for change in changes] == [1, 1, 1, 1, 2, 3, 4]
+
+
+def test_a_changed_model_recomputes_and_a_changed_price_or_unused_model_does_not(run):
+    def with_model(other="b", **values):
+        return run(editor="m", models={"m": {"model": "a", **values}, "unused": {"model": other}})
+
+    assert [with_model(), with_model(input_price=9, connections=1), with_model("c")] == [1, 1, 1]
+    assert [with_model(model="b"), with_model(model="b", parameters={"top_p": 0.5})] == [2, 3]
+
+
+def test_a_new_field_of_a_chat_model_counts(settings):
+    class Later(Endpoint):
+        brevity: int = 1
+
+    later = settings(editor="m").model_copy(update={"models": {"m": Later(model="a")}})
+    assert fingerprint.settings_used(later)["models"]["m"]["brevity"] == 1
+
+
+@pytest.mark.parametrize("file", ["own_role.py", *OWN_FILES, "queries.csv"])
+def test_a_changed_role_or_data_file_recomputes_and_only_data_is_news_to_a_redraw(run, settings, own, tmp_path, file):
+    assert run(**own) == run(**own) == 1
+    (tmp_path / file).write_text("query = 2")
+    assert run(redraw=True, **own) == 1
+    assert ["data files differ" in note for note in redraw.notices(settings(**own))[:1]] == [True] * ("csv" in file)
+    if file == "own_role.py":
+        with pytest.raises(ShelflabError, match="Restart the kernel"):
+            run(**own)
+        fingerprint._first_seen.clear()  # as a restart does
+    assert run(**own) == 2
+
+
+def test_what_a_run_writes_beside_a_role_recomputes_nothing(run, own, tmp_path):
+    run(**own)
+    (tmp_path / "prompt_trial").mkdir()
+    for name in ("calls.txt", "prompt_trial/table.csv"):
+        (tmp_path / name).write_text("1")
+    assert run(**own) == 1
+
+
+def test_the_role_that_ones_own_is_paired_with_counts_and_is_the_one_in_captions(run, own, tmp_path):
+    profile, own = tmp_path / "mine.toml", own | {"profile": str(tmp_path / "mine.toml")}
+
+    def with_profile(editor, model):
+        profile.write_text(f'editor = "{editor}"\nmodels.m.model = "{model}"')
+        return run(**own)
+
+    assert [with_profile(*pair) for pair in [("local", "a"), ("local", "b"), ("m", "b"), ("m", "c")]] == [1, 1, 2, 3]
+    profile.write_text('editor = "local"')
+    assert "Editor: c." in tables.source(Study(out=str(tmp_path), redraw=True, **own).settings)
+
+
+def test_code_that_is_in_no_file_is_refused(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "typed_in_a_cell", type(sys)("typed_in_a_cell"))
+    with pytest.raises(ShelflabError, match="is in no file"):
+        run(reflector="typed_in_a_cell:Mine")
+    exec("def hidden(settings): ...\nhidden.paper = 'globe'", vars(sys.modules["typed_in_a_cell"]))
+    with pytest.raises(ShelflabError, match="could not be noticed"):
+        run(sys.modules["typed_in_a_cell"].hidden)
+
+
+def with_size(size):
+    def sized(settings):
+        return token(size)
+
+    sized.paper = "globe"
+    return sized
+
+
+def test_an_experiment_made_by_a_function_counts_by_what_it_was_given(settings):
+    first, again, other = (records.run(with_size(size), settings())["rows"].token[0] for size in (1, 1, 2))
+    assert first == again != other
+
+
+def test_provenance_is_written_once_and_holds_no_local_path(run, settings, own, tmp_path, monkeypatch):
+    monkeypatch.setattr(provenance, "_git", lambda *words: "" if words[0] == "status" else "abc1234" + "0" * 33)
+    run(**own)
+    file = tmp_path / "results/quick/records/globe_main/manifest.json"
+    text = file.read_text()
+    made = json.loads(text)["provenance"]
+    assert provenance.origin(json.loads(text)) == "computed at commit abc1234"
+    assert made["packages"]["pandas"] == pd.__version__ and made["revisions"] == REVISIONS
+    assert made["settings"]["batches"] == settings().batches and tmp_path.name not in text
+    monkeypatch.setattr(provenance, "_git", lambda *words: "later")
+    moved = shutil.copy(own["queries"], tmp_path / "mine")
+    assert run(**own | {"queries": moved}, batches=9) == run(**own, redraw=True) == 1
+    assert file.read_text() == text
+
+
+def test_a_copy_outside_a_checkout_claims_no_commit(settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(provenance, "LIBRARY", tmp_path)
+    assert provenance.origin({"provenance": provenance.provenance("globe", settings())}).endswith("outside a checkout")
+
+
+def test_redraw_needs_records_but_not_the_files_that_made_them(run, settings, own, tmp_path):
+    with pytest.raises(ShelflabError, match="no records"):
+        run(redraw=True, **own)
+    run(**own)
+    assert redraw.as_recorded(settings(**own)).queries == own["queries"]
+    (tmp_path / "queries.csv").unlink()
+    assert run(redraw=True, **own) == 1 and redraw.notices(settings(**own)) == []
+
+
+def test_a_redraw_reports_a_changed_copy_of_a_public_data_set(run, settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHELFLAB_DATA", str(tmp_path))
+    (tmp_path / "esci").mkdir()
+    for name in public.SOURCES.keys() - {"etsy/final_queries.csv"}:
+        (tmp_path / name).write_text("1")
+    run(globe_data="esci")
+    (tmp_path / "esci/train.json").write_text("2")
+    assert "data files differ" in redraw.notices(settings(globe_data="esci"))[0]
+
+
+def test_a_caption_from_older_records_names_their_settings(run, tmp_path):
+    run(null, seed=1, null_runs=7)
+    run(main, seed=2, null_runs=8, batches=6)
+    study = Study(out=str(tmp_path), redraw=True)
+    assert (study.settings.seed, study.settings.null_runs, study.settings.batches) == (2, 7, 6)
+    study.table("new", study.run(main)["rows"], "Source.")
+    with pytest.warns(UserWarning, match="globe_null was computed with seed = 1"):
+        study.table("old", study.run(null)["rows"], "Source.")
+    new, old = (pd.read_csv(study.results / f"{name}.csv").source[0] for name in ("new", "old"))
+    assert (new, old) == ("Source.", "Unlike later records, globe_null was computed with seed = 1. Source.")
+
+
+def write_released(out: Path, name, library="1"):
+    """Records as shelflab 0.1.0 wrote them."""
+    home = out / "results/quick/records" / name
+    home.mkdir(parents=True, exist_ok=True)
+    token()["rows"].to_parquet(home / "rows.parquet")
+    made = {"settings": SIZES | ROLES, "library": library, "experiment": name, "own_code": {}, "data": "d"}
+    manifest = {"format": 1, "fingerprint": made | {"without_key": []}, "parts": ["rows"], "seconds": 1, "ledger": []}
+    (home / "manifest.json").write_text(json.dumps(manifest))
+    return manifest
+
+
+@pytest.mark.filterwarnings("error")
+def test_released_records_redraw_with_their_own_settings_and_peer(tmp_path):
+    assert "an earlier version" in provenance.origin(write_released(tmp_path, "globe_main"))
+    write_released(tmp_path, "globe_rival")
+    study = Study(out=str(tmp_path), redraw=True, models={"gpt": {"model": "gpt-new"}, "e5": {"model": "hosted"}})
+    study.table("t", study.run(main)["rows"], tables.source(study.settings))
+    source = pd.read_csv(study.results / "t.csv").source[0]
+    assert "Editor: gpt-old" in source and "e5" in source and "Guard off" in source
+    assert "editor = 'gpt'" in redraw.notices(study.asked)[0]
+    assert records.peer("globe_rival", "globe_main", study.settings)
+    write_released(tmp_path, "globe_rival", library="2")
+    assert not records.peer("globe_rival", "globe_main", study.settings)
+
+
+def test_a_peer_joins_only_the_records_that_it_was_made_for(run, settings, tmp_path):
+    def joins():
+        return bool(records.peer("globe_rival", "globe_main", settings()))
+
+    with pytest.raises(ShelflabError, match="Compute those first"):
+        run(rival)
+    run(main)
+    assert not joins() and run(rival) == 1 and joins()
+    assert run(rival, seed=1) == 2 and not joins() and redraw.as_recorded(settings()).seed == 0
+    assert run(main, seed=1) == 2 and joins()
+    file = tmp_path / "results/quick/records/globe_main/manifest.json"
+    file.write_text(file.read_text().replace('"code": "', '"code": "other'))
+    assert not joins()
