@@ -3,27 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import shorten
+from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from pydantic import Field as Limits
 
 from shelflab.data.types import FIELDS, Field
 from shelflab.errors import FailedCall
 from shelflab.globe.curator import Proposal
-from shelflab.globe.episode import Episode, changed_fields
+from shelflab.globe.episode import Episode
 from shelflab.globe.handbook import Behavior, Handbook
 from shelflab.globe.moderator import Known
 from shelflab.models.chat import Chat
 from shelflab.models.parallel import overlap
+from shelflab.models.prompts import one_line
 from shelflab.text import words
 
 STUDY = """\
 You study why some edits to product listings raised them in a shop's search, and others did not. Each edit shows the
-shopper's `query`, the text before and after, and the words that it `added`. Those in `rose` gained places in the
-ranking. Those in `did_not_rise` gained none, or lost some.
+words that it `added`, and the `query` that the shopper typed. Those in `rose` gained places in the ranking. Those in
+`did_not_rise` gained none, or lost some.
 
-Read each edit beside its query, and compare the two groups. Write as the `lesson`, in one sentence, what the edits
-that rose have in common that the others lack."""
+For each edit that rose, compare the added words with its query. Do the same for the others. Then write as the
+`lesson`, in one sentence, what the edits that rose have in common that the others lack."""
 
 GENERAL = "It must suit any product, so it names none and gives no example."
 
@@ -40,10 +42,10 @@ from the edits that rose. The new `instruction` is one plain sentence of at most
 and says exactly what to write and where. {GENERAL}"""
 
 MODERATE = """\
-You keep a handbook of listing edits free of duplicates. Find the `existing` instruction that is closest to the
-`proposal`, and say in a short sentence how the two differ. The proposal is `redundant` only if a copywriter who
-followed it would write the same text as one who followed that instruction. A shared goal is not enough: another
-field, another condition or another source for the words makes it distinct."""
+You keep a handbook of rules for editing product listings free of duplicates. Copy, as `closest`, the `existing`
+rule whose meaning is nearest to the `proposal`. As `only_in_proposal`, give in a few words what the proposal asks
+for that this rule does not, or "nothing". Then give the `verdict`: "same" if the two rules ask for the same thing in
+other words, or "different" if the proposal asks for something more."""
 
 REVISE = f"""{STUDY}
 
@@ -56,36 +58,37 @@ LONGEST_RULE = 300  # characters
 FEWEST_FAILURES = 2  # in a batch, before a behavior is repaired
 
 
-class Rule(BaseModel):
+class Study(BaseModel):
+    comparison: str = Limits(description="how the added words relate to the queries, in one sentence")
     lesson: str
+
+
+class Rule(Study):
     instruction: str = Limits(max_length=LONGEST_RULE)
     name: str = Limits(description="two or three words")
-    fields: list[Field] = Limits(min_length=1, max_length=3, description="those that the rule edits")
 
 
-class RuleAmongOthers(Rule):
+class ScopedRule(Rule):
+    fields: list[Field] = Limits(min_length=1, max_length=3)
     conflicts: list[str] = Limits(description="the ids of behaviors that would undo it")
 
 
-class Redundancy(BaseModel):
-    difference: str
-    redundant: bool
-
-
-class Prompt(BaseModel):
-    lesson: str
+class Prompt(Study):
     prompt: str = Limits(max_length=2000)
 
 
-def _story(episode: Episode, length: int) -> dict[str, object]:
-    old, new = episode.slate.target, episode.revision.listing
-    told: dict[str, object] = {"query": episode.slate.query}
+def _story(episode: Episode, fields: Sequence[Field], brief: bool) -> dict[str, object]:
+    """An edit as the Reflector reads it. A `brief` one leaves out the old text, and most of the new."""
+    told: dict[str, object] = {}
     added: list[str] = []
-    for name in (name for name in FIELDS if name in changed_fields(old, new)):
-        before, after = (" / ".join(x.features) if name == "features" else getattr(x, name) for x in (old, new))
-        told |= {f"{name}_before": shorten(before, length), f"{name}_after": shorten(after, length)}
+    length = 70 if brief else 600
+    for name in filter(episode.changed.__contains__, fields):
+        both = episode.slate.target, episode.revision.listing
+        before, after = (" / ".join(x.features) if name == "features" else getattr(x, name) for x in both)
+        told |= ({} if brief else {f"old_{name}": before[:length]}) | {name: after[:length]}
         added += [word for word in words(after) if word not in words(before)]
-    return told | {"added": shorten(" ".join(dict.fromkeys(added)), length), "gain": int(episode.gain)}
+    news = shorten(" ".join(dict.fromkeys(added)), 2 * length)
+    return told | {"query": episode.slate.query, "added": news, "gain": int(episode.gain)}
 
 
 def failures(episodes: Sequence[Episode]) -> list[Episode]:
@@ -94,48 +97,57 @@ def failures(episodes: Sequence[Episode]) -> list[Episode]:
     return sorted(edits, key=lambda episode: episode.gain)
 
 
-def contrast(episodes: Sequence[Episode], failed: Sequence[Episode], brief: bool) -> dict[str, object]:
-    """The worst of `failed`, beside the batch's largest gains."""
-    each, length = (4, 120) if brief else (10, 600)
+def contrast(episodes: Sequence[Episode], failed: Sequence[Episode], fields: Sequence[Field], brief: bool) -> dict:
+    """Edits of these fields: the worst of `failed`, beside the batch's largest gains."""
+    each = 4 if brief else 10
     rose = sorted((episode for episode in episodes if episode.gain > 0), key=lambda episode: -episode.gain)
-    groups = {"did_not_rise": failed, "rose": rose}
-    return {name: [_story(episode, length) for episode in group[:each]] for name, group in groups.items()}
+    return {
+        name: [_story(episode, fields, brief) for episode in group if episode.changed.intersection(fields)][:each]
+        for name, group in (("did_not_rise", failed), ("rose", rose))
+    }
+
+
+def best_field(episodes: Sequence[Episode]) -> Field:
+    """The field whose edits gained the most places in all."""
+    return max(FIELDS, key=lambda name: sum(episode.gain for episode in episodes if name in episode.changed))
 
 
 @dataclass(frozen=True)
 class ChatReflector:
     """Draws a few Adds, and a Modify for the behavior that failed most.
 
-    A model with an `excerpt` is not shown the handbook, since a small one would only copy from it.
+    A small model, one with an `excerpt`, would only copy from the handbook, and confuses the fields. So it is not
+    shown the handbook, and it studies and writes for one field: the one whose edits gained most.
     """
 
     chat: Chat
 
     def propose(self, handbook: Handbook, episodes: Sequence[Episode]) -> list[Proposal]:
         brief, failed = bool(self.chat.endpoint.excerpt), failures(episodes)
+        fields = (best_field(episodes),) if brief else FIELDS
         known = {} if brief else {"handbook": {b.id: b.instruction for b in handbook.active}}
-        evidence = contrast(episodes, failed, brief)
-        asks: list[tuple[str, dict[str, object], int, Behavior | None]] = []
+        evidence = contrast(episodes, failed, fields, brief)
+        asks: list[tuple[str, dict, int, Behavior | None]] = []
         if any(evidence.values()):
             asks += [(ADD, known | evidence, draw, None) for draw in range(DRAWS)]
         blamed = {b: [e for e in failed if b.id in e.revision.behaviors] for b in handbook.active if b.score <= 0}
         worst = max(blamed, key=lambda b: (-b.score, len(blamed[b])), default=None)
         if worst and len(blamed[worst]) >= FEWEST_FAILURES:
-            data = known | contrast(episodes, blamed[worst], brief) | {"failing": worst.instruction}
+            data = known | contrast(episodes, blamed[worst], FIELDS, brief) | {"failing": worst.instruction}
             asks.append((REPAIR, data, 0, worst))
-        return [proposal for proposal in overlap(lambda ask: self._ask(*ask), asks) if proposal]
 
-    def _ask(self, task: str, data: dict[str, object], draw: int, old: Behavior | None) -> Proposal | None:
-        form = RuleAmongOthers if "handbook" in data else Rule
-        temperature = TEMPERATURE if self.chat.endpoint.takes_temperature else 0
-        try:
-            rule = self.chat.ask(task, data, form, temperature=temperature, sample=draw, check=_is_whole)
-        except FailedCall:
-            return None
-        fields, conflicts = tuple(dict.fromkeys(rule.fields)), tuple(getattr(rule, "conflicts", ()))
-        if old:
-            return Proposal(old.name, rule.instruction, fields, conflicts or old.conflicts, replaces=old.id)
-        return Proposal(rule.name, rule.instruction, fields, conflicts)
+        def ask(task: str, data: dict, draw: int, old: Behavior | None) -> Proposal | None:
+            options = {"temperature": TEMPERATURE * self.chat.endpoint.takes_temperature, "sample": draw}
+            try:
+                rule = self.chat.ask(task, data, Rule if brief else ScopedRule, check=_is_whole, **options)  # type: ignore[arg-type]
+            except FailedCall:
+                return None
+            scope, conflicts = (old.fields, old.conflicts) if old else (fields, ())
+            if isinstance(rule, ScopedRule):
+                scope, conflicts = tuple(dict.fromkeys(rule.fields)), tuple(rule.conflicts)
+            return Proposal(old.name if old else rule.name, rule.instruction, scope, conflicts, old.id if old else None)
+
+        return [proposal for proposal in overlap(lambda request: ask(*request), asks) if proposal]
 
 
 def _is_whole(rule: Rule) -> bool:
@@ -150,9 +162,14 @@ class ChatOverlap:
     chat: Chat
 
     def __call__(self, proposal: Proposal, known: Sequence[Known], episodes: Sequence[Episode]) -> bool:
-        new, *existing = (f"{entry.instruction} ({', '.join(entry.fields)})" for entry in [proposal, *known])
+        rivals = [one_line(entry.instruction) for entry in known if set(entry.fields) >= set(proposal.fields)]
+        if not rivals:
+            return False
+        closest = Literal[tuple(rivals)], Limits(description="copied")  # type: ignore[misc]
+        form = create_model("Redundancy", closest=closest, only_in_proposal=str, verdict=Literal["same", "different"])
         try:
-            return self.chat.ask(MODERATE, {"existing": existing, "proposal": new}, Redundancy).redundant
+            reply = self.chat.ask(MODERATE, {"existing": rivals, "proposal": proposal.instruction}, form)
+            return dict(reply)["verdict"] == "same"
         except FailedCall:
             return True
 
@@ -165,7 +182,8 @@ class ChatReviser:
 
     def __call__(self, prompt: str, episodes: Sequence[Episode], history: Sequence[tuple[str, float]]) -> str:
         earlier = [{"prompt": text, "mean_gain": round(score, 2)} for text, score in history]
-        evidence = contrast(episodes, failures(episodes), brief=bool(self.chat.endpoint.excerpt))
+        brief = bool(self.chat.endpoint.excerpt)
+        evidence = contrast(episodes, failures(episodes), (best_field(episodes),) if brief else FIELDS, brief)
         data = {"earlier": earlier, "prompt": prompt, **evidence}
         try:
             return self.chat.ask(REVISE, data, Prompt, check=lambda reply: bool(reply.prompt.strip())).prompt

@@ -13,6 +13,7 @@ from shelflab.data.types import FIELDS, Listing
 from shelflab.globe.episode import Draft
 from shelflab.globe.handbook import Behavior
 from shelflab.models.chat import Chat
+from shelflab.models.prompts import one_line
 from shelflab.text import words
 
 MOST_EDITS = 3
@@ -44,7 +45,7 @@ OPENING = {
 def _brand_first(listing: Listing) -> dict[str, Any]:
     """A rule for the title's grammar: if the old title names the brand, the new one opens with it."""
     named = re.fullmatch(r'[^"\\]+', listing.brand) and re.search(rf"(?i)\b{re.escape(listing.brand)}\b", listing.title)
-    return {"pattern": "^" + re.sub(r"[][(){}.*+?^$|]", r"\\\g<0>", named[0]) + r'[^"\\]*$'} if named else {}
+    return {"pattern": "^" + re.sub(r"[][(){}.*+?^$|]", r"\\\g<0>", named[0]) + r'[^"\\\x00-\x1f]*$'} if named else {}
 
 
 def reply_form(listing: Listing, offered: Mapping[str, Behavior], whole: bool) -> type[BaseModel]:
@@ -61,11 +62,13 @@ def reply_form(listing: Listing, offered: Mapping[str, Behavior], whole: bool) -
             behavior = Field(description="its id" if whole else "its instruction")
             parts: dict[str, Any] = {"behavior": (Literal[labels], behavior), field: (str, text)}
             kinds.append(create_model(field.capitalize(), **parts))
-    return create_model("Edits", edits=(list[reduce(or_, kinds)], Field(min_length=1, max_length=MOST_EDITS)))  # type: ignore[arg-type, misc]
+    return create_model(
+        "Edits", edits=(list[reduce(or_, kinds)], Field(min_length=int(not whole), max_length=MOST_EDITS))
+    )  # type: ignore[arg-type, misc]
 
 
 def is_sound(text: str, listing: Listing, behaviors: Sequence[Behavior]) -> bool:
-    """False for a text that is empty, that repeats one word on and on, or that echoes an instruction."""
+    """False for a text that is empty or garbled, that repeats one word on and on, or that echoes an instruction."""
 
     def runs(passage: str) -> set[tuple[str, ...]]:
         found = words(passage)
@@ -73,7 +76,8 @@ def is_sound(text: str, listing: Listing, behaviors: Sequence[Behavior]) -> bool
 
     new = runs(text) - runs(listing.text)
     told = runs(" ".join([EDIT, FAITHFUL, *(behavior.instruction for behavior in behaviors)]))
-    return bool(words(text)) and not new & told and all(len(set(run)) > 1 for run in new)
+    printable = all(line.isprintable() for line in text.split())
+    return bool(words(text)) and printable and not new & told and all(len(set(run)) > 1 for run in new)
 
 
 def _edited(listing: Listing, field: str, text: str, whole: bool) -> Listing:
@@ -105,7 +109,7 @@ class ChatEditor:
             handbook = [{name: getattr(behavior, name) for name in shown} for behavior in behaviors]
             return task, {"handbook": handbook, **listing.fields(), "query": query}, {b.id: b for b in behaviors}
         # A small model follows an instruction far better when it has just written it out.
-        offered = {" ".join(b.instruction.replace('"', "'").split()): b for b in behaviors[:SHORTLIST]}
+        offered = {one_line(b.instruction): b for b in behaviors[:SHORTLIST]}
         details = " ".join(replace(listing.opening(excerpt), title="").text.splitlines())
         return task, {"handbook": list(offered), "details": details, "title": listing.title, "query": query}, offered
 

@@ -60,6 +60,10 @@ class Episode:
         return float("nan") if self.before is None or self.after is None else self.before - self.after
 
     @property
+    def changed(self) -> set[Field]:
+        return changed_fields(self.slate.target, self.revision.listing)
+
+    @property
     def rivals_above(self) -> list[Listing]:
         return [self.slate.candidates[n] for n in self.order[: self.before] if n != self.slate.position]
 
@@ -96,7 +100,7 @@ def edit(query: str, listing: Listing, handbook: Handbook, editor: Editor, guard
     draft = editor.draft(query, listing, offered) if offered else Draft(listing)
     used, scope = _permitted(draft.behaviors, offered)
     rewrite = replace(listing, **{name: getattr(draft.listing, name) for name in scope})
-    rewrite, refused = guard.enforce(listing, rewrite) if guarded else (rewrite, {})
+    rewrite, refused = guard.enforce(listing, rewrite, query) if guarded else (rewrite, {})
     kept = changed_fields(listing, rewrite)
     return Revision(
         rewrite,

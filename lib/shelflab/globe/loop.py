@@ -46,7 +46,7 @@ class Curious:
     def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
         def luck(behavior: Behavior) -> float:
             chance = random.Random(f"{query}/{listing.id}/{behavior.id}")
-            counts = behavior.helpful, behavior.harmful, behavior.neutral
+            counts = behavior.helpful + 2, behavior.harmful, behavior.neutral  # hopeful, so that a new one is tried
             helpful, harmful, neutral = (chance.gammavariate(count + 1, 1) for count in counts)
             return (helpful - harmful) / (helpful + harmful + neutral)
 

@@ -5,52 +5,47 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shelflab.data.types import FIELDS, Field, Listing
-from shelflab.guard.claims import objection
+from shelflab.guard.entailment import supports
 from shelflab.guard.losses import losses
-from shelflab.guard.phrases import liftable_phrases, must_keep
-from shelflab.guard.reading import Passage
-from shelflab.guard.source import source
+from shelflab.guard.phrases import new_phrases
+from shelflab.guard.quantities import in_units_of, missing
+from shelflab.text import STOPWORDS, words
 
-__all__ = ["enforce", "liftable_phrases", "must_keep", "unsupported_claims"]
+__all__ = ["enforce", "unsupported_claims"]
 
-MOST_COPIES = 2
-
-
-def _repeats(old: list[Passage], new: list[Passage]) -> Iterator[str]:
-    """Stuffing by repetition, which the listing's own words can do."""
-    allowed = Counter(passage.content for passage in old)
-    counts = Counter(passage.content for passage in new)
-    for passage in new:
-        if passage.content and counts[passage.content] >= max(1, allowed[passage.content]) + MOST_COPIES:
-            yield f'repeats "{passage.text}"'
+MOST_COPIES = 2  # of a word that one edit may add to a title
 
 
-def _faults(before: Listing, after: Listing) -> dict[Field, list[str]]:
-    own = source(before)
-    fields = {field: own.reread(after, field) for field in FIELDS}
-    found: list[tuple[Field, str]] = []
-    for field, passages in fields.items():
-        if passages is not own.fields[field]:
-            found += [(field, reason) for reason in _repeats(own.fields[field], passages)]
-            for passage in passages:
-                if not own.is_moved(passage) and (reason := objection(passage, own)):
-                    found.append((field, f'"{passage.text}" {reason}'))
-    found += losses(own, [passage for passages in fields.values() for passage in passages])
-    faults: dict[Field, list[str]] = {}
-    for field, reason in dict.fromkeys(found):
-        faults.setdefault(field, []).append(reason)
-    return faults
+def _objections(before: Listing, after: Listing, field: Field, query: str) -> Iterator[str]:
+    """The cheap checks come first, so that a caller who needs only one reason seldom waits for the model."""
+    phrases, source = new_phrases(before, after, field), f"{before.brand}\n{before.text}"
+    for phrase in phrases:
+        for quantity in missing(phrase, source):
+            yield f'states "{quantity.text}", which the listing does not'
+    if field == "title":
+        added = Counter(words(after.title)) - Counter(words(before.title))
+        yield from (f'repeats "{w}"' for w, n in added.items() if n > MOST_COPIES and w not in STOPWORDS)
+    yield from losses(before, after, field, query)
+    for phrase in phrases:
+        if not missing(phrase, source) and not supports(before, in_units_of(phrase, source)):
+            yield f'"{phrase}" does not follow from the listing'
 
 
-def unsupported_claims(before: Listing, after: Listing) -> list[str]:
-    """What is wrong with a rewrite, in plain words. Empty when it is faithful."""
-    return [f"{field}: {reason}" for field, reasons in _faults(before, after).items() for reason in reasons]
+def _changed(before: Listing, after: Listing) -> list[Field]:
+    return [field for field in FIELDS if getattr(before, field) != getattr(after, field)]
 
 
-def enforce(before: Listing, after: Listing) -> tuple[Listing, dict[Field, list[str]]]:
-    """The rewrite with each offending field put back, and the reasons by field."""
-    refused: dict[Field, list[str]] = {}
-    while faults := _faults(before, after):  # putting one field back can lose text that was moved into it
-        refused |= faults
-        after = replace(after, **{field: getattr(before, field) for field in faults})
-    return after, refused
+def unsupported_claims(before: Listing, after: Listing, query: str = "") -> list[str]:
+    """Everything that is wrong with a rewrite made for `query`, in plain words. Empty when it is faithful."""
+    found = (f"{field}: {why}" for field in _changed(before, after) for why in _objections(before, after, field, query))
+    return list(dict.fromkeys(found))
+
+
+def enforce(before: Listing, after: Listing, query: str = "") -> tuple[Listing, dict[Field, list[str]]]:
+    """The rewrite with each offending field put back, and the first reason for each."""
+    for field in _changed(before, after):
+        if reason := next(_objections(before, after, field, query), None):
+            # Check the rest again: putting this field back can lose text that was moved into it.
+            kept, refused = enforce(before, replace(after, **{field: getattr(before, field)}), query)
+            return kept, {field: [reason], **refused}
+    return after, {}

@@ -4,6 +4,7 @@ import itertools
 import time
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -65,6 +66,22 @@ class Chat:
                 break
         return parsed
 
+    def odds(self, question: str, data: Mapping[str, object]) -> float:
+        """The embedded model's log odds of answering a question about `data` with Yes rather than No."""
+        from shelflab.models import embedded
+
+        name = self.endpoint.model
+        messages = [
+            {"role": "system", "content": f"{question} Answer Yes or No.\n\n{prompts.RULE}"},
+            {"role": "user", "content": prompts.fenced(data)},
+        ]
+        ask = partial(embedded.first_word_logits, self.role, name, messages, ["Yes", "No"])
+        try:
+            yes, no = remember(self.role, name, [self.address, messages], ask)
+        except Unusable as fault:
+            raise FailedCall(f"No usable reply from {self}: {fault}.") from None
+        return yes - no
+
     def probe(self, temperature: float = 0.0, image: str = "") -> str:
         """Make a small call, never cached, that any working model can answer. If this one cannot, stop."""
         body = self._body("Copy the word.", {"word": "shelf"}, Probe, temperature, image)
@@ -105,7 +122,8 @@ class Chat:
         from shelflab.models.service import strict_schema
 
         endpoint, schema = self.endpoint, strict_schema(reply)
-        body = {"model": endpoint.model, "messages": prompts.messages(task, data, schema, image)}
+        messages = prompts.messages(task, data, schema, image, brief=bool(endpoint.excerpt))
+        body = {"model": endpoint.model, "messages": messages}
         options: dict[str, Any] = endpoint.parameters | endpoint.reply_limit
         if endpoint.takes_temperature or endpoint.embedded:
             options["temperature"] = float(temperature)

@@ -23,6 +23,7 @@ from shelflab.models.prompts import Garbled
 VERSION = 1  # raise this when a change to the runtime changes answers, so that cached ones are not reused
 LONGEST_STRING, LONGEST_LIST = 400, 60  # where a schema sets no limit, so that every reply ends
 LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+LAYOUT["json_allow_general_unicode_escapes"] = True  # a model may spell "á" as an escape
 TODAY = '"08 July 2025"'  # a chat template may state the date, which must not change an answer
 
 

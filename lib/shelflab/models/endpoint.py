@@ -33,7 +33,7 @@ class Endpoint(BaseModel):
 
     model: str
     embedded: bool = False  # run it in this process; `model` is then its name on Hugging Face
-    excerpt: PositiveInt | None = None  # the editor and shoppers read this many characters below a listing's title
+    excerpt: PositiveInt | None = None  # for a small model: prompts are brief, with this many characters of detail
     base_url: str = OPENAI
     key_variable: str = ""  # empty for a server that needs no key
     parameters: dict[str, Any] = {}

@@ -4,7 +4,7 @@ A call is keyed on the tokens that the model reads, so a change beyond its windo
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from shelflab.data.types import Listing
 from shelflab.models import ledger, runtime
 from shelflab.models.cache import known_as, remember
-from shelflab.models.pretrained import CROSS_ENCODER, E5, FLAN, MINILM, REVISIONS
+from shelflab.models.pretrained import CROSS_ENCODER, E5, FLAN, FLAN_LARGE, MINILM, REVISIONS
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ ANSWERS = ("yes", "it", "no")
 
 
 def _call(role: str, model: str, request: Sequence[object], tokens: int, run: Callable[[], T]) -> T:
-    model = known_as(model, REVISIONS.get(model))
+    model = known_as(model, REVISIONS.get(model)) + runtime.how(model)
 
     def counted() -> T:
         ledger.note(role, model, calls=1, tokens_in=tokens)
@@ -52,16 +52,20 @@ def embed(role: str, texts: Sequence[str], model: str = MINILM) -> np.ndarray:
 def cross_encode(role: str, query: str, text: str) -> float:
     pair = runtime.tokenizer(CROSS_ENCODER, WINDOW).encode(query, text)
     ids, types = pair.ids, pair.type_ids
-    return _call(role, CROSS_ENCODER, ids, len(ids), lambda: runtime.relevance(CROSS_ENCODER, ids, types))
+    return _call(role, CROSS_ENCODER, ids, len(ids), lambda: runtime.class_logits(CROSS_ENCODER, ids, types)[0])
+
+
+def answer_logits(role: str, model: str, prompt: str, answers: Sequence[str], window: int = WINDOW) -> list[float]:
+    """flan-t5's logits for opening its reply to `prompt` with each of `answers`."""
+    tokenizer = runtime.tokenizer(model, window)
+    ids, choices = tokenizer.encode(prompt).ids, [tokenizer.encode(answer).ids[0] for answer in answers]
+    return _call(role, model, [ids, choices], len(ids), lambda: runtime.first_token_logits(model, ids, choices))
 
 
 @lru_cache(maxsize=100_000)
-def fit(role: str, query: str, product: str) -> list[float]:
+def fit(role: str, query: str, product: str, model: str = FLAN) -> list[float]:
     """flan-t5's logits for whether a product is what a query asks for: yes, unclear, no."""
-    tokenizer = runtime.tokenizer(FLAN, WINDOW)
-    ids = tokenizer.encode(ENTAILS.format(product=product[:FLAN_READS], query=query[:FLAN_READS])).ids
-    choices = [tokenizer.encode(answer).ids[0] for answer in ANSWERS]
-    return _call(role, FLAN, [ids, choices], len(ids), lambda: runtime.first_token_logits(FLAN, ids, choices))
+    return answer_logits(role, model, ENTAILS.format(product=product[:FLAN_READS], query=query[:FLAN_READS]), ANSWERS)
 
 
 def is_cut(listing: Listing) -> bool:
@@ -69,8 +73,8 @@ def is_cut(listing: Listing) -> bool:
     return len(runtime.tokenizer(CROSS_ENCODER, WINDOW).encode(listing.text).ids) == WINDOW
 
 
-def _flan_score(role: str, query: str, text: str) -> float:
-    yes, _, no = fit(role, query, " ".join(text.splitlines()))
+def _flan_score(role: str, query: str, text: str, model: str = FLAN) -> float:
+    yes, _, no = fit(role, query, " ".join(text.splitlines()), model)
     return yes - no
 
 
@@ -82,5 +86,6 @@ def _e5_score(role: str, query: str, text: str) -> float:
 SCORERS: dict[str, Callable[[str, str, str], float]] = {
     "cross-encoder": cross_encode,
     "flan-t5": _flan_score,
+    "flan-t5-large": partial(_flan_score, model=FLAN_LARGE),
     "e5": _e5_score,
 }

@@ -9,6 +9,7 @@ FLAN_LARGE = "google/flan-t5-large"
 NLI = "cross-encoder/nli-deberta-v3-xsmall"
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"  # too small for any role, but quick to test with
+BERTS = (MINILM, MULTILINGUAL, E5, CROSS_ENCODER)
 
 # Pinned, so that a new upload cannot change a result.
 REVISIONS = {

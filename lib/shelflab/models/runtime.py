@@ -1,8 +1,8 @@
-"""Run pretrained models quickly on a CPU.
+"""Run the scorers: small pretrained models that read a text and give a few numbers.
 
-Each input is run alone, on one core. That needs no padding, and a score cannot depend on its batch.
-BERT encoders run in int8 through CTranslate2. flan-t5 does not survive int8, so it runs in bf16 where the
-processor has that, and in fp32 elsewhere. Scores are always finished in fp32, since bf16 scores tie.
+Each input is run alone, on one core or on the GPU. That needs no padding, and a score cannot depend on its batch.
+On a CPU, BERT encoders run in int8 through CTranslate2. The others do not survive plain int8, so they run in bf16
+where the processor has that, and in fp32 elsewhere. Scores are finished in fp32, since bf16 scores tie.
 """
 
 import os
@@ -19,9 +19,10 @@ from filelock import FileLock
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
+from shelflab.models import download
 from shelflab.models.cache import HOME
 from shelflab.models.parallel import CORES
-from shelflab.models.pretrained import REVISIONS
+from shelflab.models.pretrained import BERTS, REVISIONS
 
 T = TypeVar("T")
 
@@ -94,17 +95,17 @@ def _bert(name: str) -> tuple[Any, dict[str, np.ndarray]]:
     return encoder, dict(np.load(folder / "head.npz"))
 
 
-def embedding(name: str, ids: Sequence[int]) -> np.ndarray:
-    """The mean of the token vectors, at unit length."""
-    mean = np.array(_bert(name)[0].forward_batch([ids]).last_hidden_state)[0].mean(axis=0)
-    return mean / np.linalg.norm(mean)
+def _has_bf16() -> bool:
+    import torch
+
+    return device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def relevance(name: str, ids: Sequence[int], type_ids: Sequence[int]) -> float:
-    """A cross-encoder's logit."""
-    encoder, head = _bert(name)
-    pooled = np.array(encoder.forward_batch([ids], token_type_ids=[type_ids]).pooler_output)[0]
-    return float((head["weight"] @ pooled + head["bias"])[0])
+def how(name: str) -> str:
+    """How a model is run here, for the cache's key. Empty for the usual way: on a CPU, in int8 or bf16."""
+    if device() != "cpu":
+        return f" on {device()}"
+    return "" if name in BERTS or _has_bf16() else " in fp32"
 
 
 def _pack(layer: Any) -> None:
@@ -112,33 +113,73 @@ def _pack(layer: Any) -> None:
     import torch
 
     packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 128)
-    layer.forward = lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], "")
+    layer.forward = lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, layer.bias, "none", [], "")
+    layer.weight.data = layer.weight.new_empty(0)
 
 
 @once
-def _t5(name: str) -> tuple[Any, ThreadPoolExecutor]:
+def _workers() -> ThreadPoolExecutor:
     import torch
 
-    dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-    model = quiet_transformers().AutoModelForSeq2SeqLM.from_pretrained(name, revision=REVISIONS.get(name), dtype=dtype)
-    if torch.backends.mkldnn.is_available():
-        for layer in [*model.encoder.modules(), *model.decoder.modules()]:
-            if isinstance(layer, torch.nn.Linear):
+    return ThreadPoolExecutor(CORES if device() == "cpu" else 1, initializer=torch.set_num_threads, initargs=(1,))
+
+
+@once
+def _loaded(name: str, kind: str) -> Any:
+    import torch
+
+    dtype = torch.bfloat16 if _has_bf16() else torch.float32
+    model = getattr(quiet_transformers(), kind).from_pretrained(download.fetch(name, device()), dtype=dtype)
+    if device() == "cpu" and torch.backends.mkldnn.is_available():
+        for place, layer in model.named_modules():
+            if isinstance(layer, torch.nn.Linear) and "." in place:  # not the head, which is finished in fp32
                 _pack(layer)
-    return model, ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
+    return model.to(device())
+
+
+def _run(name: str, kind: str, forward: Callable[..., Any], *rows: Sequence[int]) -> np.ndarray:
+    """`forward(model, *tensors)` on a worker, where each of `rows` has become a batch of one."""
+    import torch
+
+    model = _loaded(name, kind)
+
+    @torch.inference_mode()
+    def work() -> np.ndarray:
+        return forward(model, *(torch.tensor([row], device=device()) for row in rows)).float().cpu().numpy()
+
+    return _workers().submit(work).result()
+
+
+def embedding(name: str, ids: Sequence[int]) -> np.ndarray:
+    """The mean of the token vectors, at unit length."""
+    if device() == "cpu":
+        states = np.array(_bert(name)[0].forward_batch([ids]).last_hidden_state)
+    else:
+        states = _run(name, "AutoModel", lambda model, ids: model(ids).last_hidden_state, ids)
+    mean = states[0].mean(axis=0)
+    return mean / np.linalg.norm(mean)
+
+
+def class_logits(name: str, ids: Sequence[int], type_ids: Sequence[int]) -> list[float]:
+    """A cross-encoder's logit for each of its classes."""
+    if device() == "cpu" and name in BERTS:
+        encoder, head = _bert(name)
+        pooled = np.array(encoder.forward_batch([ids], token_type_ids=[type_ids]).pooler_output)[0]
+        return (head["weight"] @ pooled + head["bias"]).tolist()
+
+    def forward(model: Any, ids: Any, types: Any) -> Any:
+        return model(ids, token_type_ids=types).logits[0]
+
+    return _run(name, "AutoModelForSequenceClassification", forward, ids, type_ids).tolist()
 
 
 def first_token_logits(name: str, ids: Sequence[int], choices: Sequence[int]) -> list[float]:
     """flan-t5's logits for starting its answer with each of the tokens `choices`."""
-    import torch
 
-    model, cores = _t5(name)
-
-    @torch.inference_mode()
-    def forward() -> list[float]:
-        read = model.encoder(input_ids=torch.tensor([ids])).last_hidden_state
-        start = torch.tensor([[model.config.decoder_start_token_id]])
+    def forward(model: Any, ids: Any) -> Any:
+        read = model.encoder(input_ids=ids).last_hidden_state
+        start = ids.new_full((1, 1), model.config.decoder_start_token_id)
         state = model.decoder(input_ids=start, encoder_hidden_states=read, use_cache=False).last_hidden_state
-        return (model.lm_head.weight[list(choices)].float() @ state[0, 0].float()).tolist()
+        return model.lm_head.weight[list(choices)].float() @ state[0, 0].float()
 
-    return cores.submit(forward).result()
+    return _run(name, "AutoModelForSeq2SeqLM", forward, ids).tolist()

@@ -1,4 +1,4 @@
-"""Simulated shoppers: a chat model, flan-t5, and the cross-encoder that serves as a held-out judge."""
+"""Simulated shoppers: a chat model and flan-t5; and the judges that score with one number."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from scipy.special import softmax
 from shelflab.data.types import Listing
 from shelflab.models import local
 from shelflab.models.chat import Chat
+from shelflab.models.pretrained import FLAN
 from shelflab.optagent.roles import Judgment, Shopper
 
 LABELS = (1, 0, -1)
@@ -42,6 +43,9 @@ rating and delivery. Most customers buy one item, a few only if the need calls f
 nothing when nothing is right. Give your `reason` in a sentence, then the `numbers` of the products that you
 buy, or an empty list."""
 
+FITS = "A shopper searched a shop for `query`. Is `product` what the shopper is looking for?"
+SOFTENING = 4  # divides the log odds
+
 
 class Verdict(BaseModel):
     reason: str
@@ -63,7 +67,7 @@ class ChatShopper:
     chat: Chat
 
     def judge(self, query: str, listing: Listing, temperature: float, seed: str) -> Judgment:
-        page = replace(listing, reviews=listing.reviews[:REVIEWS])
+        page = replace(listing.opening(self.chat.endpoint.excerpt), reviews=listing.reviews[:REVIEWS])
         names = ("title", "features", "description", "price", "rating", "rating_count", "reviews", "shipping")
         data = {"query": query, "product": _shown(page, *names)}
         verdict = self.chat.ask(JUDGE, data, Verdict, temperature=temperature, sample=seed, image=listing.image)
@@ -98,16 +102,19 @@ def glance(listing: Listing) -> str:
 
 
 @lru_cache(maxsize=100_000)
-def _chances(query: str, listing: Listing, temperature: float) -> Sequence[float]:
-    logits = np.array(local.fit("shopper", query, glance(listing)))
+def _chances(model: str, query: str, listing: Listing, temperature: float) -> Sequence[float]:
+    logits = np.array(local.fit("shopper", query, glance(listing), model))
     return softmax(logits / max(temperature, 1e-6)).tolist()
 
 
+@dataclass(frozen=True)
 class LocalShopper:
     """One forward pass of flan-t5 gives the labels' probabilities, which each temperature then samples."""
 
+    model: str = FLAN
+
     def chances(self, query: str, listing: Listing, temperature: float) -> Sequence[float]:
-        return _chances(query, listing, temperature)
+        return _chances(self.model, query, listing, temperature)
 
     def judge(self, query: str, listing: Listing, temperature: float, seed: str) -> Judgment:
         chances = self.chances(query, listing, temperature)
@@ -136,6 +143,20 @@ class CrossEncoderShopper(ExpectedShopper):
 
     def chances(self, query: str, listing: Listing, temperature: float) -> Sequence[float]:
         return softmax([local.cross_encode("held_out_judge", query, listing.text), -np.inf, 0]).tolist()
+
+
+class YesNoJudge(ExpectedShopper):
+    """The embedded model's log odds that a title is what the query asks for, as a label, at any temperature.
+
+    It seldom says yes outright, so a plain probability would flatten the differences between most products.
+    """
+
+    def __init__(self, chat: Chat) -> None:
+        self.chat = chat
+
+    def chances(self, query: str, listing: Listing, temperature: float) -> Sequence[float]:
+        odds = self.chat.odds(FITS, {"query": query, "product": listing.title[:300]})
+        return softmax([odds / SOFTENING, -np.inf, 0]).tolist()
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def _rehearsal(full: Settings, small: Settings) -> Iterator[dict[int, Call]]:
         "study.globe.runs.is_cut": lambda _: False,
         "study.optagent.cast.engine": lambda _, listings: BM25(listings),
         "globe.moderator.vector": lambda *_: np.zeros(1),
-        "guard.enforce": lambda _, rewrite: (rewrite, {}),
+        "guard.enforce": lambda _, rewrite, query: (rewrite, {}),
     }
     with ExitStack() as stack, redirect_stderr(io.StringIO()):  # no progress bars
         for target, replacement in replacements.items():
@@ -91,7 +91,7 @@ def estimate(settings: Settings) -> pd.DataFrame:
 
     A call that several notebooks need is counted in the first.
     """
-    if not settings.models:
+    if not spending.chat_roles(settings):
         return pd.DataFrame(columns=COLUMNS)
     most = stand_ins.TEST_QUERIES[settings.optagent_data]
     if not settings.queries and settings.test_queries > most:

@@ -24,7 +24,7 @@ GREY_SQUARE = (
 )
 
 
-def _cast(settings: Settings, roles: Collection[str]) -> list[tuple[str, str]]:
+def chat_roles(settings: Settings, roles: Collection[str] = ROLES) -> list[tuple[str, str]]:
     """Each role that a chat model plays, with that model's name in `settings.models`."""
     chosen = {role: getattr(settings, role) for role in roles}
     pairs = [(role, name) for role, c in chosen.items() for name in (c if isinstance(c, list) else [c])]
@@ -33,7 +33,7 @@ def _cast(settings: Settings, roles: Collection[str]) -> list[tuple[str, str]]:
 
 def is_paid(settings: Settings, roles: Collection[str] = ROLES) -> bool:
     """Whether a run with these settings can cost money."""
-    return not settings.redraw and any(settings.models[name].is_paid for _, name in _cast(settings, roles))
+    return not settings.redraw and any(settings.models[name].is_paid for _, name in chat_roles(settings, roles))
 
 
 def run_name(settings: Settings) -> str:
@@ -43,13 +43,13 @@ def run_name(settings: Settings) -> str:
 
 def _check_keys(settings: Settings, roles: Collection[str]) -> None:
     """A missing key stops the run, unless the other paper's experiments can go ahead without it."""
-    keyless = {role: settings.models[name] for role, name in _cast(settings, roles)}
+    keyless = {role: settings.models[name] for role, name in chat_roles(settings, roles)}
     keyless = {role: model for role, model in keyless.items() if not model.has_key and role not in OPTIONAL}
     if not keyless:
         return
     variables = " and ".join(sorted({model.key_variable for model in keyless.values()}))
     problem = f"There is no key for the {', '.join(keyless)}. Set {variables} in the environment."
-    if not any(_cast(settings, set(paper) & set(roles)) and keyless.keys().isdisjoint(paper) for paper in PAPERS):
+    if not any(chat_roles(settings, set(paper) & set(roles)) and keyless.keys().isdisjoint(paper) for paper in PAPERS):
         raise ShelflabError(problem)
     warnings.warn(f"{problem} Until then, only the other paper's notebooks can run.", stacklevel=1)
 
@@ -79,7 +79,7 @@ def prepare(settings: Settings, roles: Collection[str] = ROLES) -> None:
 
     A job that needs only some `roles` names them. With the local cast, or to redraw, nothing is done.
     """
-    cast = _cast(settings, roles)
+    cast = chat_roles(settings, roles)
     if settings.redraw or not cast:
         return
     _check_keys(settings, roles)

@@ -140,7 +140,8 @@ def claims(study: Study) -> list[Claim]:
     direct = (
         settings.globe_data == "egeo"
         and not settings.queries
-        and {settings.editor, settings.ranker} <= set(settings.models)
+        and {settings.editor, settings.ranker}
+        <= {name for name, model in settings.models.items() if not model.embedded}
     )
     rows = [*_methods(study), *_training(study), *_transfer(study)]
     return [Claim("GLOBE", text, value, ours, direct, note) for text, value, ours, note in rows]

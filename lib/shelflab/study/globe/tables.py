@@ -20,11 +20,14 @@ METHODS = ["prompt_opt", "best_single_edit", "static", "no_moderator", "globe", 
 def source(settings: Settings) -> str:
     """The data and models behind a table or figure."""
     settings = inputs.baseline(settings, "globe")
-    editor, ranker = (
-        settings.models[n].model if n in settings.models else n for n in (settings.editor, settings.ranker)
-    )
+    names = (settings.editor, settings.reflector, settings.moderator, settings.ranker)
+    editor, reflector, moderator, ranker = (settings.models[n].model if n in settings.models else n for n in names)
+    roles = f"Editor: {editor}. Reflector: {reflector}. Moderator: {moderator}."
+    if editor == reflector == moderator:
+        roles = f"Editor, Reflector and Moderator: {editor}."
     data = inputs.describe_data(settings.globe_data, settings)
-    return f"Data: {data}. Editor: {editor}. Training ranker: {ranker}. Guard {'on' if settings.guard else 'off'}."
+    split = " (development queries)" if settings.query_split == "development" else ""
+    return f"Data: {data}{split}. {roles} Training ranker: {ranker}. Guard {'on' if settings.guard else 'off'}."
 
 
 def select(episodes: pd.DataFrame, **labels: object) -> pd.DataFrame:

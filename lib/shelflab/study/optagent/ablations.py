@@ -32,7 +32,7 @@ def _variants(trial: Trial) -> dict[str, Roles]:
         "reviews_hidden": replace(roles, shopper=WithoutReviews(roles.shopper)),
     }
     if isinstance(roles.shopper, LocalShopper):  # a chat model gives a label, and no probabilities
-        variants["expected_labels"] = replace(roles, shopper=ExpectedShopper())
+        variants["expected_labels"] = replace(roles, shopper=ExpectedShopper(roles.shopper.model))
     return variants
 
 

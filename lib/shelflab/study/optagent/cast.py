@@ -1,16 +1,23 @@
 """Turn settings into OptAgent's roles."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from shelflab.data.types import Listing
 from shelflab.errors import ShelflabError
+from shelflab.models.chat import Chat
+from shelflab.models.pretrained import FLAN_LARGE
 from shelflab.optagent import BM25, ChatRewriter, ChatShopper, Fitness, LocalRewriter, LocalShopper, prices
 from shelflab.optagent.roles import Roles, Rules, SearchEngine, Shopper
-from shelflab.optagent.shoppers import CrossEncoderShopper
+from shelflab.optagent.shoppers import CrossEncoderShopper, YesNoJudge
 from shelflab.profiles import OptAgentSettings
 from shelflab.study import inputs
 
-SHOPPERS = {"local": LocalShopper, "cross-encoder": CrossEncoderShopper}
+SHOPPERS: dict[str, Callable[[], Shopper]] = {
+    "local": LocalShopper,
+    "flan-t5-large": partial(LocalShopper, FLAN_LARGE),
+    "cross-encoder": CrossEncoderShopper,
+}
 MOST_EMPTY = 1 / 3  # of the queries may find nothing as typed: misspelt and foreign ones often do
 
 
@@ -44,7 +51,11 @@ def held_out_judge(settings: OptAgentSettings) -> Shopper | None:
     """The judge that no method consults, or None if it is a chat model whose key is not set."""
     if not inputs.is_available(settings.held_out_judge, settings):
         return None
-    return inputs.role("held_out_judge", settings.held_out_judge, settings, ChatShopper, SHOPPERS)
+
+    def judge(chat: Chat) -> Shopper:
+        return YesNoJudge(chat) if chat.endpoint.embedded else ChatShopper(chat)  # a server may hide its logits
+
+    return inputs.role("held_out_judge", settings.held_out_judge, settings, judge, SHOPPERS)
 
 
 def check_retrieval(queries: Sequence[str], engine: SearchEngine) -> None:

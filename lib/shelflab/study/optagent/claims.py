@@ -114,7 +114,8 @@ def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, chat: bool) -> Iterator[F
 def claims(study: Study) -> list[Claim]:
     base, compared = inputs.baseline(study.settings, "optagent"), study.run(comparison)
     rows, chat = tables.outcomes(compared, study.run(ablations)), base.shopper in base.models
-    direct = chat and base.rewriter in base.models and base.optagent_data == "etsy" and not base.queries
+    hosted = {name for name, model in base.models.items() if not model.embedded}
+    direct = {base.shopper, base.rewriter} <= hosted and base.optagent_data == "etsy" and not base.queries
     findings = [
         *_gaps(rows, METHODS, published.FITNESS),
         *_segments(rows),
