@@ -26,6 +26,7 @@ from shelflab.errors import FailedCall
 from shelflab.globe.chat_editor import ChatEditor
 from shelflab.globe.metrics import difference, frame
 from shelflab.models import download, embedded, ledger, prompts, runtime
+from shelflab.models.batching import same_opening
 from shelflab.models.chat import Chat
 from shelflab.models.endpoint import Endpoint
 from shelflab.profiles import load_settings
@@ -44,7 +45,7 @@ class Generate(Chat):
     replies: dict = field(default_factory=dict)
 
     def __post_init__(self):
-        transformers, folder = runtime.quiet_transformers(), download.fetch(OURS.model, "cpu")
+        transformers, folder = runtime.quiet_transformers(), download.to_load(OURS.model, "cpu")
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="left")
         self.model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16)
 
@@ -62,7 +63,7 @@ class Generate(Chat):
     def flush(self):
         waiting = sorted((prompt for prompt, reply in self.replies.items() if reply is None), key=len)
         rows = self.tokenizer(waiting).input_ids
-        shared = len(os.path.commonprefix(rows))
+        shared = min(same_opening(rows[0], row) for row in rows)
         for start in range(0, len(rows), BATCH):
             rest = self.tokenizer.pad({"input_ids": [row[shared:] for row in rows[start : start + BATCH]]})
             opening, size = torch.tensor([rows[0][:shared]]), len(rest.input_ids)

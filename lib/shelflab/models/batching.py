@@ -4,7 +4,6 @@ Every step packs the unread tokens of all the open prompts into one row, with no
 once for all of them. A prompt joins as soon as there is room, and copies what another has read of its opening.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,6 +22,13 @@ KEPT = 6  # finished prompts whose openings can still be copied
 FEW = 4  # a step for so few jobs waits on memory, so a wrong guess costs little
 
 
+def same_opening(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many tokens both start with."""
+    return next(
+        (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
+    )
+
+
 @dataclass(eq=False)
 class Job:
     """`extend` takes the logits after the last token. It returns the next tokens, or none when the job is done."""
@@ -35,7 +41,7 @@ class Job:
 
     def shared(self, other: "Job") -> int:
         """How many opening tokens it could copy. Its last must be read, to get the logits."""
-        return len(os.path.commonprefix([self.tokens[:-1], other.tokens]))  # type: ignore[arg-type]
+        return same_opening(self.tokens[:-1], other.tokens)
 
     def guess(self, bold: bool) -> list[int]:
         """What followed the latest tokens when they occurred before, since an edit is mostly copied from its prompt.
@@ -43,8 +49,8 @@ class Job:
         The longer the match, the more is guessed.
         """
         tokens = self.tokens
-        ends = [end for end in range(4, len(tokens) - 1) if tokens[end] == tokens[-1]]
-        matches = [(len(os.path.commonprefix([tokens[end : end - 5 : -1], tokens[:-6:-1]])), end) for end in ends]  # type: ignore[arg-type]
+        ends = [end for end in range(5, len(tokens) - 1) if tokens[end] == tokens[-1]]
+        matches = [(same_opening(tokens[end : end - 5 : -1], tokens[:-6:-1]), end) for end in ends]
         length, end = max(matches, default=(0, 0))
         return tokens[end + 1 : end + (length + 3 if bold and length else length)]
 

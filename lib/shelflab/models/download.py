@@ -16,7 +16,8 @@ FILES = ["*.json", "*.jinja", "*.safetensors", "*.model"]
 GB = 1e9
 
 
-def _check_memory(name: str, needed: float, device: str) -> None:
+def _check_memory(name: str, device: str) -> None:
+    _, needed = NEEDS.get(name, (0, 0))
     free, kind, fix = psutil.virtual_memory().available / GB, "memory", "Close other programs"
     if device.startswith("cuda"):
         import torch
@@ -39,14 +40,14 @@ def _check_disk(name: str, needed: float) -> None:
         )
 
 
-def fetch(name: str, device: str) -> str:
-    """The folder that holds a model's files."""
-    disk, memory = NEEDS.get(name, (0, 0))
-    _check_memory(name, memory, device)
+def files(name: str, device: str) -> str:
+    """The folder that holds a model's files. Nothing is downloaded that this computer could not run."""
+    disk, _ = NEEDS.get(name, (0, 0))
     options = {"revision": REVISIONS.get(name), "allow_patterns": FILES}
     try:
         return snapshot_download(name, local_files_only=True, **options)
     except LocalEntryNotFoundError:
+        _check_memory(name, device)
         _check_disk(name, disk)
     size = f" ({disk:g} GB)" if disk else ""
     print(f"Downloading {name}{size} from Hugging Face into {constants.HF_HUB_CACHE}.", file=sys.stderr)
@@ -54,3 +55,9 @@ def fetch(name: str, device: str) -> str:
         return snapshot_download(name, **options)
     except (OSError, httpx2.HTTPError) as error:
         raise ShelflabError(f"Could not download {name}. Check the network, and run again. {error}") from None
+
+
+def to_load(name: str, device: str) -> str:
+    """The same folder, for a model that is about to be loaded."""
+    _check_memory(name, device)
+    return files(name, device)

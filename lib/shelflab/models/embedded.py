@@ -72,7 +72,7 @@ class Model:
 @runtime.once
 def load(name: str) -> Model:
     transformers, (dtype, quantized) = runtime.quiet_transformers(), precision()
-    folder = download.fetch(name, runtime.device())
+    folder = download.to_load(name, runtime.device())
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16 if quantized else dtype)
     if quantized:
         int8.quantize(model, dtype)

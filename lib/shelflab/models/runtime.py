@@ -129,7 +129,7 @@ def _loaded(name: str, kind: str) -> Any:
     import torch
 
     dtype = torch.bfloat16 if _has_bf16() else torch.float32
-    model = getattr(quiet_transformers(), kind).from_pretrained(download.fetch(name, device()), dtype=dtype)
+    model = getattr(quiet_transformers(), kind).from_pretrained(download.to_load(name, device()), dtype=dtype)
     if device() == "cpu" and torch.backends.mkldnn.is_available():
         for place, layer in model.named_modules():
             if isinstance(layer, torch.nn.Linear) and "." in place:  # not the head, which is finished in fp32

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from shelflab.errors import ShelflabError
-from shelflab.models import account
+from shelflab.models import account, download, runtime
 from shelflab.models.cache import digest, remember
 from shelflab.models.chat import Chat
 from shelflab.models.parallel import overlap
@@ -91,4 +91,6 @@ def prepare(settings: Settings, roles: Collection[str] = ROLES) -> None:
             f"`shelflab estimate --profile {settings.profile}` says what the whole study would cost."
         )
     account.open_account(run_name(settings), settings.budget)
-    overlap(lambda pair: _try(*pair, settings), cast)
+    for model in {settings.models[name].model for _, name in cast if settings.models[name].embedded}:
+        download.files(model, runtime.device())  # it has no key or parameter to get wrong, and is slow to load
+    overlap(lambda pair: _try(*pair, settings), [pair for pair in cast if not settings.models[pair[1]].embedded])
