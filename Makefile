@@ -10,7 +10,7 @@ figures: install models-notice
 	$(BIN)/shelflab run --profile "$(PROFILE)"
 
 test: install models-notice
-	@echo "The tests also download a small chat model, SmolLM2-360M (0.7 GB)."
+	@echo "The tests also download two tiny chat models, SmolLM2-135M and 360M (1 GB)."
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -27,5 +27,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 models-notice:
-	@echo "A first run downloads small pretrained models from Hugging Face (2 GB in all)."
+	@echo "A first run downloads pretrained scorers from Hugging Face (5 GB in all)."
+	@echo "The development and reference profiles also download the language model SmolLM3-3B (6.2 GB)."
 	@echo "Profiles other than quick also download their data set (ESCI: 6 MB), unless SHELFLAB_DATA is set."

@@ -4,7 +4,8 @@
     python benchmarks/embedded.py int8 HANDBOOK [--episodes 48]
 
 Episodes are ESCI's development ones, and the call cache starts empty. Each runtime gets its own process, and plays
-two other episodes first, so that loading is not timed. docs/benchmarks.md says how to start llama.cpp's server.
+eight other episodes first, so that loading is not timed and every slot of a server has read the shared opening.
+docs/benchmarks.md says how to start llama.cpp's server.
 """
 
 import multiprocessing
@@ -33,6 +34,7 @@ from shelflab.profiles import load_settings
 
 app = typer.Typer()
 OURS = load_settings().models["smollm3"]
+WARM = 8
 BATCH, LONGEST = 16, 160  # prompts in one call of `generate`, and tokens in a reply
 
 
@@ -94,9 +96,9 @@ def measure(name, slates, handbook, server=""):
     served = {"model": "smollm3", "base_url": server, "excerpt": OURS.excerpt, "parameters": thinking, "timeout": 3600}
     chat = Generate(OURS) if name == "generate" else Chat("editor", Endpoint(**served) if server else OURS)
     with tempfile.TemporaryDirectory() as os.environ["SHELFLAB_CACHE"]:
-        played(chat, slates[-2:], handbook)
+        played(chat, slates[-WARM:], handbook)
         started, counts = time.perf_counter(), ledger.snapshot()
-        episodes = played(chat, slates[:-2], handbook)
+        episodes = played(chat, slates[:-WARM], handbook)
         seconds = (time.perf_counter() - started) / len(episodes)
     calls = next((row["calls"] for row in ledger.since(counts) if row["role"] == "editor"), len(episodes))
     peak = None if server else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
@@ -112,7 +114,7 @@ def apart(*arguments):
 
 
 def development(count):
-    return splits.split(public.esci(), count + 2, 900).dev
+    return splits.split(public.esci(), count + WARM, 900).dev
 
 
 @app.command()

@@ -14,7 +14,7 @@ import gepa
 import pandas as pd
 
 from shelflab.globe import SEED_HANDBOOK, Handbook
-from shelflab.globe.curator import credited, curate
+from shelflab.globe.curator import credited, curate, retired
 from shelflab.globe.metrics import frame
 from shelflab.globe.rankers import Counted
 from shelflab.profiles import load_settings
@@ -43,7 +43,7 @@ class Adapter:
         episodes, roles = [row["episode"] for row in reflective_dataset["handbook"]], self.bench.roles
         handbook = credited(Handbook.from_json(candidate["handbook"]), episodes)
         proposals = roles.moderator.review(handbook, roles.reflector.propose(handbook, episodes), episodes)
-        return {"handbook": curate(handbook, proposals).to_json()}
+        return {"handbook": retired(curate(handbook, proposals), handbook).to_json()}
 
 
 class Silent:

@@ -17,7 +17,8 @@ from pathlib import Path
 from shelflab import globe, optagent
 from shelflab.data import public
 from shelflab.data.types import Slate
-from shelflab.globe.chat import ChatEditor, ChatOverlap, ChatReflector
+from shelflab.globe.chat import ChatOverlap, ChatReflector
+from shelflab.globe.chat_editor import ChatEditor
 from shelflab.globe.rankers import ChatRanker
 from shelflab.models import ledger, local
 from shelflab.models.chat import Chat

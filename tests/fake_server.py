@@ -9,7 +9,6 @@ text, or None for the default. `fault(request)` may return a name in FAULTS, a s
 
 import json
 import random
-import re
 import threading
 import time
 from collections import Counter
@@ -93,20 +92,12 @@ def instance(schema, rng, root):
     return None
 
 
-def rearranged(listing, behaviors, rng):
-    """An editor's reply that only reorders the listing's own text, so that the guard lets it through."""
-
-    def shuffled(parts):
-        return rng.sample(parts, len(parts))
-
-    edits = {
-        "title": ", ".join(shuffled(listing["title"].split(", "))),
-        "features": shuffled(listing["features"]),
-        "description": " ".join(shuffled(re.split(r"(?<=[.!?]) (?=[A-Z])", listing["description"]))),
-    }
-    scope = {name for behavior in behaviors for name in behavior["fields"]}
-    reply = {name: text if name in scope else None for name, text in edits.items()}
-    return reply | {"behaviors": [behavior["id"] for behavior in behaviors]}
+def rearranged(listing, handbook, rng):
+    """An editor's reply that only reorders the title or the bullets, so that the guard asks no model."""
+    behavior = rng.choice(handbook)
+    parts = {"title": (listing["title"].split(", "), ", "), "features": (listing["features"], "\n")}
+    texts = {name: joint.join(rng.sample(own, len(own))) for name, (own, joint) in parts.items()}
+    return {"edits": [{"behavior": behavior["id"], name: texts[name]} for name in behavior["fields"] if name in texts]}
 
 
 def plausible(request):
@@ -117,11 +108,8 @@ def plausible(request):
     reply = instance(request.schema, rng, request.schema)
     if "ranking" in reply and "products" in data:
         reply["ranking"] = rng.sample([product["id"] for product in data["products"]], len(data["products"]))
-    if "behaviors" in reply and "listing" in data:
-        return rearranged(data["listing"], rng.sample(data["handbook"], min(2, len(data["handbook"]))), rng)
-    if "changes" in reply and data.get("handbook"):
-        reply["changes"][0]["replaces"] = rng.choice(data["handbook"])["id"]
-        reply["changes"][1]["replaces"] = None
+    if "edits" in reply and "features" in data:
+        return rearranged(data, data["handbook"], rng)
     if "numbers" in reply and "products" in data:
         reply["numbers"] = [product["number"] for product in data["products"] if product["label"] > 0][:1]
     if "text" in reply and "query" in data:

@@ -12,13 +12,13 @@ from typer.testing import CliRunner
 
 import shelflab
 from shelflab import Listing, Query
-from shelflab.apply.job import duration
 from shelflab.apply.output import Outcome
 from shelflab.cli import app
 from shelflab.data import public
 from shelflab.errors import ShelflabError
 from shelflab.globe import Behavior, Handbook
 from shelflab.models import account, parallel
+from shelflab.text import duration
 
 BODY = '<div class="x"><p>Warm  &amp; soft.</p>\n<p>Fits &lt;b&gt; heads.</p><img src="a.jpg"></div>'
 CATALOGUE = pd.DataFrame(
@@ -51,8 +51,8 @@ def editing(**fields):
 
     def answer(request):
         own = fields if "beanie" in request.text else {}
-        reply = {"behaviors": ["B1"], "title": None, "features": None, "description": None} | own
-        return None if request.is_probe else reply
+        label = request.data.get("handbook", [{}])[0].get("id")
+        return None if request.is_probe else {"edits": [{"behavior": label, name: own[name]} for name in own]}
 
     return FakeServer(answer)
 
@@ -100,19 +100,19 @@ def test_a_body_with_images_or_links_is_never_flattened(folder):
     catalogue = pd.DataFrame({"id": ["1"], "title": ["Nord beanie"], "description": [body]})
     queries = pd.DataFrame({"query": ["beanie"]})
     with editing(description="Hand wash.\nWarm and soft.") as server:
-        (row,) = shelflab.optimize(catalogue, queries, settings=chat(server)).table.itertuples()
+        (row,) = shelflab.optimize(catalogue, queries, handbook=HANDBOOK, settings=chat(server)).table.itertuples()
     assert row.description == body and "images, links" in row.notes
 
 
 def test_the_title_limit_and_the_guard_bind_a_chat_editor(folder):
-    with editing(title="Nord beanie, Merino wool", features=["Merino wool", "Red", "10 year warranty"]) as server:
+    with editing(title="Nord beanie, Merino wool", features="Merino wool\nRed\n10 year warranty") as server:
         outcome = optimize(server, title_limit=20)
     assert list(outcome.table.loc[0, ["title", "features", "behaviors"]]) == [
         "Nord beanie",
         "Merino wool\nRed",
         "",
     ]
-    assert "past 20 characters" in page(outcome).text and "10 year warranty" in page(outcome).text
+    assert "past 20 characters" in page(outcome).text and 'states "10 year"' in page(outcome).text
     assert "The guard and the other checks put back 2 fields." in outcome.summary
 
 

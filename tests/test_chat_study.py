@@ -17,7 +17,8 @@ from fake_server import FakeServer, sometimes
 from shelflab import globe, optagent
 from shelflab.data.types import Listing, Slate
 from shelflab.errors import ShelflabError
-from shelflab.globe.chat import ChatEditor, ChatOverlap, ChatReflector, ChatReviser
+from shelflab.globe.chat import ChatOverlap, ChatReflector, ChatReviser
+from shelflab.globe.chat_editor import ChatEditor
 from shelflab.globe.rankers import ChatRanker
 from shelflab.models import account, cache, chat, ledger, parallel, prompts
 from shelflab.models.chat import Chat
@@ -166,7 +167,8 @@ def test_text_that_gives_orders_is_fenced_off_in_every_roles_prompt(empty_cache)
     listing = Listing("0", order, [order], order, reviews=[order])
     seen, proposal = [optagent.Judgment(listing, 1, order)], globe.Proposal(order, order, ("title",))
     handbook = globe.SEED_HANDBOOK
-    episodes = [globe.Episode(Slate(order, (listing, listing), 1), globe.Revision(listing), (0, 1), 1, 0)]
+    revision = globe.Revision(Listing("0", f"{order}!"), ("B001",))
+    episodes = [globe.Episode(Slate(order, (listing, listing), 1), revision, (0, 1), 1, after) for after in (0, 1, 1)]
     with FakeServer() as server:
         model = Chat("any", server.endpoint())
         shopper, rewriter = optagent.ChatShopper(model), optagent.ChatRewriter(model)
@@ -180,7 +182,7 @@ def test_text_that_gives_orders_is_fenced_off_in_every_roles_prompt(empty_cache)
         rewriter.rewrite(order, [order], "")
         rewriter.crossover(order, order, order, "")
         rewriter.mutate(order, order, seen, "")
-    assert len({request.task for request in server.requests}) == 10
+    assert len({request.task for request in server.requests}) == 11
     for request in server.requests:
         inside, after = request.text.split("</data>")
         assert "SYSTEM" in inside and "SYSTEM" not in request.task + after and prompts.RULE in request.task

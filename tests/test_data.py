@@ -7,6 +7,7 @@ import pytest
 
 from shelflab.data import public, splits
 from shelflab.data.markup import plain_text
+from shelflab.data.slates import retrieve
 from shelflab.data.types import Dataset
 from shelflab.errors import ShelflabError
 
@@ -68,3 +69,24 @@ def test_esci_and_etsy_have_their_known_sizes():
     assert {gain for labels in esci.labels.values() for gain in labels.values()} == {0, 0.01, 0.1, 1}
     segments = Counter(query.segment for query in public.etsy())
     assert segments == {"head": 250, "torso": 250, "tail": 250, "fandom": 100, "multilingual": 150}
+
+
+def test_a_target_is_an_exact_match_among_the_nine_nearest_rivals():
+    sample = public.sample()
+    first, *others = (query.text for query in sample.queries)
+    labels = {text: {"S240": 0.1} for text in others[::2]}  # judged, with no exact match
+    matches = {text: [f"S{n + 100}"] for n, text in enumerate([first, *others[1::2]])}
+    sides = splits.split(Dataset(sample.listings, sample.queries, labels, matches), 99, 99)
+    episodes = [*sides.train, *sides.dev, *sides.test]
+    assert {slate.query: [slate.target.id] for slate in episodes} == matches and len(episodes) == len(matches)
+    for slate, nearest in zip(
+        episodes, retrieve([e.query for e in episodes], list(sample.listings.values())), strict=True
+    ):
+        assert len(set(slate.candidates)) == 10 and set(slate.candidates) - set(nearest.candidates) <= {slate.target}
+
+
+def test_a_development_run_never_sees_the_test_episodes():
+    sides = splits.split(public.sample(), 24, 72)
+    trial = sides.without_test(6)
+    assert set(trial.test) == set(sides.dev) and {*trial.train, *trial.dev} <= set(sides.train)
+    assert len(trial.dev) == 6 and not {s.group for s in trial.dev} & {s.group for s in trial.train}

@@ -1,5 +1,6 @@
 """The loop and its books, with scripted roles and hand-computed values."""
 
+from collections import Counter
 from dataclasses import replace
 
 import pandas as pd
@@ -26,7 +27,8 @@ from shelflab.globe import (
     train,
 )
 from shelflab.globe.controls import shuffled
-from shelflab.globe.curator import credited, curate
+from shelflab.globe.curator import credited, curate, retired
+from shelflab.globe.loop import Curious
 from shelflab.globe.metrics import difference, metrics
 from shelflab.globe.plus import Crowded, Regression
 from shelflab.globe.prompt_opt import optimise_prompt
@@ -120,10 +122,33 @@ def test_a_failed_or_targetless_ranking_is_not_a_gain_of_zero():
 
 def test_a_negative_score_deactivates_only_after_probation():
     four = credited(BOOK, [episode(-1, "B001")] * 3 + [episode(2, "B001", "B002")])
-    assert (four["B001"].helpful, four["B001"].harmful, four["B001"].active) == (1, 3, True)
+    assert (four["B001"].helpful, four["B001"].harmful, retired(four, four)["B001"].active) == (1, 3, True)
     five = credited(four, [episode(0, "B001")])
-    assert not five["B001"].active and five["B002"].active
-    assert len(five.behaviors) == 3
+    assert [behavior.active for behavior in retired(five, five).behaviors] == [False, True, False]
+
+
+def test_a_failing_behavior_can_be_repaired_and_is_retired_if_it_goes_on_failing():
+    class Shortens:
+        def draft(self, query, listing, behaviors):
+            return Draft(replace(listing, title="x"), ["B001"])
+
+    class RepairsOnce:
+        def propose(self, handbook, episodes):
+            failing = [b for b in handbook.active if b.score < 0 and b.version == 1]
+            return [Proposal("", "Better.", b.fields, replaces=b.id) for b in failing]
+
+    batch = [Slate("q", RIVALS, n) for n in range(5)]
+    steps = train([batch, batch], BOOK, Shortens(), Longest(), RepairsOnce(), NoModerator(), guarded=False)
+    records = [step.handbook["B001"] for step in steps]
+    assert [(b.harmful, b.version, b.active) for b in records] == [(5, 2, True), (10, 2, False)]
+
+
+def test_training_offers_every_behavior_first_at_times_and_a_frozen_handbook_its_best():
+    good, poor, new = (Behavior(name, "", "", ("title",)) for name in ("good", "poor", "new"))
+    book = Handbook((new, replace(poor, helpful=5, harmful=4, neutral=21), replace(good, helpful=15, neutral=15)))
+    firsts = Counter(Curious(Pads()).draft(str(n), MUG, book.active).behaviors[0] for n in range(300))
+    assert firsts["good"] > firsts["new"] > 60 and firsts["poor"] < 10
+    assert [behavior.id for behavior in book.active] == ["good", "poor", "new"]
 
 
 def test_the_curator_gives_ids_and_a_modify_keeps_its_counts():
@@ -136,7 +161,7 @@ def test_the_curator_gives_ids_and_a_modify_keeps_its_counts():
 
 
 def test_the_cosine_gate_rejects_a_rewording_but_not_a_modify_of_the_same_behavior():
-    reworded = Proposal("", "Lead the title with the listing's own phrases matching the shopper's query.", ("title",))
+    reworded = Proposal("", "Work in more keywords that people use for this type of product.", ("title",))
     modify, other = replace(reworded, replaces="B001"), Proposal("", "Delete features about gifts.", ("features",))
     moderator = TwoStageModerator(lambda *_: False)
     assert moderator.review(SEED_HANDBOOK, [reworded, other, other], []) == [other]
@@ -149,10 +174,12 @@ def test_the_handbook_is_fixed_within_a_batch_and_changes_between_them():
             return [Proposal("", "More.", ("title",))]
 
     batch = [Slate("q", RIVALS, n) for n in (0, 7)]
-    first, second = train([batch, batch], BOOK, Pads(), Longest(), AddsOne(), NoModerator(), guarded=False)
+    first, second = train(
+        [batch, batch], Handbook(BOOK.behaviors[::2]), Pads(), Longest(), AddsOne(), NoModerator(), guarded=False
+    )
     assert [e.revision.behaviors for e in first.episodes] == [("B001",), ("B001",)]
     assert (first.handbook["B001"].helpful, first.handbook["B001"].neutral) == (1, 1)
-    assert [len(step.handbook.behaviors) for step in (first, second)] == [4, 5]
+    assert [len(step.handbook.behaviors) for step in (first, second)] == [3, 4]
 
 
 @given(st.text(), st.integers(0, 99), st.booleans())

@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Profile = Annotated[str, typer.Option(help="quick, reference, openai, paper, or a TOML file.")]
+Profile = Annotated[str, typer.Option(help="quick, development, reference, openai, paper, or a TOML file.")]
 Pairs = Annotated[
     list[tuple[str, str]] | None,
     typer.Option("-p", metavar="NAME VALUE", help="Change a setting. May be repeated."),
@@ -108,9 +108,12 @@ def sweep(
 @command
 def estimate(profile: Profile = "quick", pairs: Pairs = None) -> None:
     """Estimate a run's chat calls, tokens and cost. Needs no key and no data set."""
+    from shelflab.study.estimate import embedded_seconds
     from shelflab.study.estimate import estimate as estimated
+    from shelflab.text import duration
 
-    table = estimated(settings_from(profile, pairs))
+    settings = settings_from(profile, pairs)
+    table = estimated(settings)
     if table.empty:
         typer.echo("These settings make no chat calls, so a run costs nothing.")
         return
@@ -120,6 +123,8 @@ def estimate(profile: Profile = "quick", pairs: Pairs = None) -> None:
         f"\nTotal: {table.calls.sum():,.0f} calls, {table.tokens_in.sum():,.0f} tokens in, "
         f"{table.tokens_out.sum():,.0f} tokens out, ${table.dollars.sum():,.2f}"
     )
+    if seconds := embedded_seconds(table, settings):
+        typer.echo(f"The embedded model would work for about {duration(seconds)} on two cores.")
 
 
 def _columns(headings: Headings) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Words, stems and sentences."""
+"""Words, stems and sentences; and counts and durations in words."""
 
 import re
 from functools import lru_cache
@@ -34,3 +34,14 @@ def sentences(text: str) -> list[str]:
     """Lines, split further where a full stop is followed by a capital."""
     parts = re.split(r"\n+|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\bNo\.)\s+(?=[A-Z])", text)
     return [part.strip() for part in parts if part.strip()]
+
+
+def counted(count: int, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return counted(max(1, round(seconds)), "second")
+    return counted(round(seconds / 60), "minute") if seconds < 5400 else f"{seconds / 3600:.1f} hours"

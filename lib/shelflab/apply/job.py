@@ -18,6 +18,7 @@ from shelflab.models import account
 from shelflab.models.parallel import overlap
 from shelflab.profiles import Settings
 from shelflab.study.spending import prepare
+from shelflab.text import counted, duration
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,17 +55,6 @@ def budget(name: str, settings: Settings, roles: Collection[str], out: Path | No
         yield
     finally:
         account.current = previous
-
-
-def counted(count: int, noun: str) -> str:
-    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
-    return f"{count:,} {noun if count == 1 else plural}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return counted(max(1, round(seconds)), "second")
-    return counted(round(seconds / 60), "minute") if seconds < 5400 else f"{seconds / 3600:.1f} hours"
 
 
 def work(function: Callable[[T], R], items: Sequence[T], limit: int | None, noun: str) -> tuple[list[R], list[str]]:

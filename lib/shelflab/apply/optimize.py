@@ -8,7 +8,6 @@ import pandas as pd
 
 from shelflab.apply import job, output
 from shelflab.apply.edits import Edit, edit_row
-from shelflab.apply.job import counted
 from shelflab.data.columns import Columns, Row
 from shelflab.data.readers import listing_of, query_of
 from shelflab.data.sheets import Source
@@ -18,6 +17,7 @@ from shelflab.globe import Handbook
 from shelflab.profiles import Settings, load_settings
 from shelflab.study.globe.cast import editor as cast_editor
 from shelflab.study.optagent.cast import engine as cast_engine
+from shelflab.text import counted
 
 HANDBOOKS = Path(__file__).parents[1] / "handbooks"
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from shelflab import optagent
 from shelflab.apply import job, output
-from shelflab.apply.job import counted
 from shelflab.data.columns import Columns
 from shelflab.data.readers import listing_of, query_of
 from shelflab.data.sheets import Source
@@ -19,6 +18,7 @@ from shelflab.models.parallel import overlap
 from shelflab.profiles import Settings, load_settings
 from shelflab.study.optagent import cast
 from shelflab.study.spending import OPTAGENT
+from shelflab.text import counted
 
 
 @dataclass(frozen=True)

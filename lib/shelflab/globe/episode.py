@@ -63,10 +63,6 @@ class Episode:
     def changed(self) -> set[Field]:
         return changed_fields(self.slate.target, self.revision.listing)
 
-    @property
-    def rivals_above(self) -> list[Listing]:
-        return [self.slate.candidates[n] for n in self.order[: self.before] if n != self.slate.position]
-
     def _repr_html_(self) -> str:
         lines = [f"Query: {self.slate.query}", f"Behaviors: {', '.join(self.revision.behaviors) or 'none'}"]
         lines += ["A model call failed" if self.failed else f"Rank {self.before} → {self.after}, gain {self.gain:+}"]

@@ -18,7 +18,7 @@ from shelflab.models.parallel import CORES
 STEP = 192  # tokens read in one step
 ROOM = 36_000  # tokens held for all the open prompts; SmolLM3 needs 72 kB for each
 SPARE = 64  # a job's memory grows by this many tokens, so that few shapes occur: each has its own compiled kernel
-KEPT = 6  # finished prompts whose openings can still be copied
+KEPT = 12  # finished prompts whose openings can still be copied
 FEW = 4  # a step for so few jobs waits on memory, so a wrong guess costs little
 
 

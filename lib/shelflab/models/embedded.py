@@ -85,10 +85,10 @@ def load(name: str) -> Model:
 
 
 def _bounded(schema: Any) -> Any:
-    """The schema, with a limit on every string and list."""
+    """The schema, with a limit on every free string and list."""
     if isinstance(schema, list):
         return list(map(_bounded, schema))
-    if not isinstance(schema, dict):
+    if not isinstance(schema, dict) or {"enum", "const"} & schema.keys():
         return schema
     limit = {"string": {"maxLength": LONGEST_STRING}, "array": {"maxItems": LONGEST_LIST}}
     return limit.get(str(schema.get("type")), {}) | {key: _bounded(value) for key, value in schema.items()}

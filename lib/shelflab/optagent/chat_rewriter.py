@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import shorten
 
 from pydantic import BaseModel
 
@@ -58,4 +59,8 @@ class ChatRewriter:
 
     def mutate(self, query: str, text: str, feedback: Sequence[Judgment], seed: str) -> str:
         said = [{"title": j.listing.title, "label": round(j.label, 1), "reason": j.reason} for j in feedback]
+        if self.chat.endpoint.excerpt:  # a small model reads only the two best and the two worst, in brief
+            order = sorted(feedback, key=lambda judgment: -judgment.label)
+            ends = order[:2] + order[2:][-2:]
+            said = [{"title": shorten(j.listing.title, 60, placeholder=""), "label": round(j.label)} for j in ends]
         return self._ask(MUTATE, seed, query=query, current=text, feedback=said)

@@ -23,8 +23,9 @@ from shelflab.profiles import Settings
 from shelflab.runner import index, notebooks, parameters
 from shelflab.runner.index import Outcome
 from shelflab.runner.publish import publish
-from shelflab.study import records, redraw, spending
+from shelflab.study import estimate, records, redraw, spending
 from shelflab.study.optagent.runs import bench
+from shelflab.text import duration
 
 COMMITTED = Path("results", "reference")
 NOTEBOOKS = {"globe": ("01", "02", "03", "04", "07", "08"), "optagent": ("05", "06", "07", "08")}  # that run each paper
@@ -92,10 +93,19 @@ def _executed(path: Path, settings: Settings) -> Path:
     return records.folder("results", settings) / "notebooks" / path.name
 
 
+def _say_how_long(paths: list[Path], settings: Settings, roles: list[str]) -> None:
+    if settings.redraw or not any(settings.models[name].embedded for _, name in spending.chat_roles(settings, roles)):
+        return
+    table = estimate.estimate(settings)
+    if seconds := estimate.embedded_seconds(table[table.notebook.isin([path.stem for path in paths])], settings):
+        print(f"With nothing cached, the embedded model needs about {duration(seconds)} on two cores.", file=sys.stderr)
+
+
 def run(paths: list[Path], settings: Settings, overrides: dict[str, Any]) -> Path:
     """Run the notebooks at `paths`, stopping at the first that fails. Returns the path of the index."""
     papers = [paper for paper, starts in NOTEBOOKS.items() if any(path.name.startswith(starts) for path in paths)]
     roles = [role for paper in papers for role in spending.ROLES_OF[paper]]
+    _say_how_long(paths, settings, roles)
     spending.prepare(settings, roles)
     if spending.is_paid(settings, roles) and "optagent" in papers:
         bench(settings)  # a missing or unsuitable catalogue stops the run before GLOBE is paid for

@@ -32,6 +32,8 @@ EXPERIMENTS = {
 }
 EPISODES = ("batch_size", "dev_episodes", "test_episodes", "held_out_episodes")
 BATCH, QUERIES, PAGE = 20, 6, 10  # the most that a rehearsal has
+# Roughly what a call to the embedded model takes on two cores. The others take about a second.
+SECONDS = {"editor": 1.5, "reflector": 8, "moderator": 2, "ranker": 8}
 COLUMNS = ["notebook", "role", "model", "calls", "tokens_in", "tokens_out", "dollars"]
 
 
@@ -107,3 +109,9 @@ def estimate(settings: Settings) -> pd.DataFrame:
             rows += [_scaled(call, settings, small) | {"notebook": notebook} for call in new]
     table = pd.DataFrame(rows, columns=COLUMNS).groupby(COLUMNS[:3], as_index=False).sum()
     return table.round(dict.fromkeys(COLUMNS[3:6], 0)).astype(dict.fromkeys(COLUMNS[3:6], int))
+
+
+def embedded_seconds(table: pd.DataFrame, settings: Settings) -> float:
+    """How long the embedded model would work on an estimate's calls, on two cores."""
+    own = table[table.model.isin([model.model for model in settings.models.values() if model.embedded])]
+    return float((own.calls * own.role.map(SECONDS).fillna(1)).sum())

@@ -12,6 +12,7 @@ from shelflab.models import prompts
 from shelflab.models.chat import Chat
 from shelflab.models.endpoint import Endpoint
 from shelflab.optagent import BM25
+from shelflab.optagent.shoppers import Verdict
 from shelflab.profiles import Settings
 
 CHARACTERS_A_TOKEN = 4
@@ -32,22 +33,21 @@ class Call:
     tokens_out: float
 
 
-def _edit(data: Mapping[str, Any], chance: random.Random) -> dict[str, object]:
-    """Two behaviors, and a new text for each field that they open, so that every edit must be ranked."""
-    used = chance.sample(data["handbook"], min(2, len(data["handbook"])))
-    scope, mark = {name for behavior in used for name in behavior["fields"]}, f" {chance.random():.4f}"
-    old = data["listing"]
-    new = {"title": old["title"] + mark, "features": [*old["features"], mark], "description": old["description"] + mark}
-    return {"behaviors": [b["id"] for b in used]} | {name: new[name] if name in scope else None for name in FIELDS}
-
-
-def _changes(data: Mapping[str, Any], chance: random.Random) -> list[dict[str, object]]:
-    """One Modify and two Adds."""
-    return [
-        {"evidence": SENTENCE, "replaces": old, "name": "A new edit", "fields": [chance.choice(FIELDS)]}
-        | {"instruction": f"{chance.random()}{SENTENCE}", "conflicts": []}
-        for old in (chance.choice(data["handbook"])["id"] if data["handbook"] else None, None, None)
-    ]
+def _edits(data: Mapping[str, Any], reply: Any, chance: random.Random) -> list[dict[str, object]]:
+    """A new text for up to two fields, so that every edit must be ranked."""
+    kinds = list(reply.model_json_schema()["$defs"].values())
+    edits = []
+    for kind in chance.sample(kinds, min(2, len(kinds))):
+        (_, labels), (name, _) = kind["properties"].items()
+        old = data.get(name, "")
+        text = f"{old if isinstance(old, str) else ' '.join(old)} {chance.random():.4f}"
+        edits.append(
+            {
+                "behavior": chance.choice(labels.get("enum") or [labels["const"]]),
+                name: text[-200 if name == "title" else 0 :],
+            }
+        )
+    return edits
 
 
 def _value(name: str, data: Mapping[str, Any], chance: random.Random) -> object:
@@ -55,12 +55,18 @@ def _value(name: str, data: Mapping[str, Any], chance: random.Random) -> object:
     match name:
         case "ranking":
             return chance.sample(range(1, len(data["products"]) + 1), len(data["products"]))
-        case "changes":
-            return _changes(data, chance)
+        case "instruction":
+            return f"{chance.random()}{SENTENCE}"
+        case "fields":
+            return [chance.choice(FIELDS)]
+        case "conflicts":
+            return []
+        case "closest":
+            return data["existing"][0]
         case "prompt":
             return f"{chance.random()}{SENTENCE * 8}"
-        case "redundant":
-            return chance.random() < 0.5
+        case "verdict":
+            return chance.choice(["same", "different"])
         case "label":
             return chance.choice([-1, 0, 1])
         case "numbers":
@@ -83,13 +89,18 @@ class StandIn(Chat):
         text = prompts.fenced(data)
         request = f"{self.name} {task} {text} {options.get('temperature', 0)} {options.get('sample', 0)}"
         chance = random.Random(request)
-        edits = "listing" in data
-        answer = reply(**_edit(data, chance) if edits else {n: _value(n, data, chance) for n in reply.model_fields})
+        values = {
+            n: _edits(data, reply, chance) if n == "edits" else _value(n, data, chance) for n in reply.model_fields
+        }
+        answer = reply(**values)
         tokens_in = len(task + prompts.RULE + text + prompts.FORM + SENTENCE) / CHARACTERS_A_TOKEN
         tokens_in += IMAGE_TOKENS * (self.endpoint.images and "image" in options)
         tokens_out = len(answer.model_dump_json()) / CHARACTERS_A_TOKEN
         self.calls.setdefault(hash(request), Call(self.role, self.name, reply.__name__, tokens_in, tokens_out))
         return answer
+
+    def odds(self, question: str, data: Mapping[str, object]) -> float:
+        return self.ask(question, data, Verdict).label
 
 
 def _padded(listing: Listing) -> Listing:

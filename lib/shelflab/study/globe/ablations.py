@@ -55,6 +55,6 @@ def controls(settings: Settings) -> Records:
     for method, (editor, guarded) in cheats.items():
         frames.append(frame(evaluate(slates, SEED_HANDBOOK, editor, ranker, guarded)).assign(method=method))
     if settings.guard and settings.also_unguarded:
-        free = replace(bench, settings=settings.model_copy(update={"guard": False}))
+        free = Bench.of(settings.model_copy(update={"guard": False}))
         frames.append(free.test(free.globe(settings.seed).handbook, method="globe_guard_off"))
     return {"episodes": pd.concat(frames)}

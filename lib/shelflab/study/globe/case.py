@@ -12,8 +12,11 @@ from shelflab.study.records import Records
 
 
 def case_study(settings: Settings) -> Records:
-    """Of the episodes that fall under the seed handbook, the one that rises most under the trained one."""
-    bench = Bench.of(Settings(batches=4, batch_size=100, dev_episodes=24, test_episodes=72))
+    """Of the episodes that fall under the seed handbook, the one that rises most under the trained one.
+
+    The guard is off, as in the paper.
+    """
+    bench = Bench.of(Settings(batches=4, batch_size=100, dev_episodes=24, test_episodes=72, guard=False))
     run = bench.globe(settings.seed)
     fell = [episode for episode in bench.play(SEED_HANDBOOK, bench.splits.train) if episode.gain < 0]
     pairs = zip(fell, bench.play(run.handbook, [episode.slate for episode in fell]), strict=True)
