@@ -60,6 +60,9 @@ def test_a_large_model_sees_everything_and_rewrites_whole_fields():
         by(TITLE, title="OAKEL Cup"),  # the field is taken
         by(BULLET, features="Keeps tea warm"),  # only a copy
         by(BULLET, features="Colour near the start of the title"),  # an echo
+        by(BULLET, features="Blue cup"),
+        by(BULLET, features="Give the size"),
+        by(BULLET, features="Mention 'cup' in the title"),
         by(BULLET, features="Warm mug mug mug mug mug"),
         by(BULLET, features="Port\x05til"),
         by(BULLET, features="Warm and nice, " * 15),
@@ -92,7 +95,7 @@ def test_the_reflector_contrasts_gains_and_repairs_the_behavior_that_failed_most
     assert modify == Proposal("", "Do this.", ("title",), replaces="B4")
     shown = next(request.data for request in server.requests if "failing" not in request.data)
     assert {group: [(e["added"], e["gain"]) for e in edits] for group, edits in shown.items()} == {
-        "rose": [("cup", 4)],
+        "rose": [("cup", 4), ("nice", 1)],
         "did_not_rise": [("bold", -2), ("big", -1)],  # not the one that was first already
     }
 

@@ -77,16 +77,17 @@ class Prompt(Study):
     prompt: str = Limits(max_length=2000)
 
 
-def _story(episode: Episode, fields: Sequence[Field], brief: bool) -> dict[str, object]:
-    """An edit as the Reflector reads it. A `brief` one leaves out the old text, and most of the new."""
+def _story(episode: Episode, brief: bool) -> dict[str, object]:
+    """An edit as the Reflector reads it. A `brief` one shows, of the listing, only the start of its title."""
     told: dict[str, object] = {}
     added: list[str] = []
     length = 70 if brief else 600
-    for name in filter(episode.changed.__contains__, fields):
+    for name in filter(episode.changed.__contains__, FIELDS):
         both = episode.slate.target, episode.revision.listing
         before, after = (" / ".join(x.features) if name == "features" else getattr(x, name) for x in both)
-        told |= ({} if brief else {f"old_{name}": before[:length]}) | {name: after[:length]}
+        told |= {} if brief else {f"old_{name}": before[:length], f"new_{name}": after[:length]}
         added += [word for word in words(after) if word not in words(before)]
+    told = told or {"title": episode.revision.listing.title[:length]}
     news = shorten(" ".join(dict.fromkeys(added)), 2 * length)
     return told | {"query": episode.slate.query, "added": news, "gain": int(episode.gain)}
 
@@ -97,43 +98,34 @@ def failures(episodes: Sequence[Episode]) -> list[Episode]:
     return sorted(edits, key=lambda episode: episode.gain)
 
 
-def contrast(episodes: Sequence[Episode], failed: Sequence[Episode], fields: Sequence[Field], brief: bool) -> dict:
-    """Edits of these fields: the worst of `failed`, beside the batch's largest gains."""
-    each = 4 if brief else 10
+def contrast(episodes: Sequence[Episode], failed: Sequence[Episode], brief: bool) -> dict:
+    """The worst of `failed`, beside the batch's largest gains."""
     rose = sorted((episode for episode in episodes if episode.gain > 0), key=lambda episode: -episode.gain)
-    return {
-        name: [_story(episode, fields, brief) for episode in group if episode.changed.intersection(fields)][:each]
-        for name, group in (("did_not_rise", failed), ("rose", rose))
-    }
-
-
-def best_field(episodes: Sequence[Episode]) -> Field:
-    """The field whose edits gained the most places in all."""
-    return max(FIELDS, key=lambda name: sum(episode.gain for episode in episodes if name in episode.changed))
+    groups = {"did_not_rise": failed, "rose": rose}
+    return {name: [_story(e, brief) for e in group[: 4 if brief else 10]] for name, group in groups.items()}
 
 
 @dataclass(frozen=True)
 class ChatReflector:
     """Draws a few Adds, and a Modify for the behavior that failed most.
 
-    A small model, one with an `excerpt`, would only copy from the handbook, and confuses the fields. So it is not
-    shown the handbook, and it studies and writes for one field: the one whose edits gained most.
+    A small model, one with an `excerpt`, is not shown the handbook, since it would only copy from it. Its Adds are
+    for the title: it confuses the fields, and bullets written to its rules are lists of keywords.
     """
 
     chat: Chat
 
     def propose(self, handbook: Handbook, episodes: Sequence[Episode]) -> list[Proposal]:
         brief, failed = bool(self.chat.endpoint.excerpt), failures(episodes)
-        fields = (best_field(episodes),) if brief else FIELDS
         known = {} if brief else {"handbook": {b.id: b.instruction for b in handbook.active}}
-        evidence = contrast(episodes, failed, fields, brief)
+        evidence = contrast(episodes, failed, brief)
         asks: list[tuple[str, dict, int, Behavior | None]] = []
         if any(evidence.values()):
             asks += [(ADD, known | evidence, draw, None) for draw in range(DRAWS)]
         blamed = {b: [e for e in failed if b.id in e.revision.behaviors] for b in handbook.active if b.score <= 0}
         worst = max(blamed, key=lambda b: (-b.score, len(blamed[b])), default=None)
         if worst and len(blamed[worst]) >= FEWEST_FAILURES:
-            data = known | contrast(episodes, blamed[worst], FIELDS, brief) | {"failing": worst.instruction}
+            data = known | contrast(episodes, blamed[worst], brief) | {"failing": worst.instruction}
             asks.append((REPAIR, data, 0, worst))
 
         def ask(task: str, data: dict, draw: int, old: Behavior | None) -> Proposal | None:
@@ -142,7 +134,7 @@ class ChatReflector:
                 rule = self.chat.ask(task, data, Rule if brief else ScopedRule, check=_is_whole, **options)  # type: ignore[arg-type]
             except FailedCall:
                 return None
-            scope, conflicts = (old.fields, old.conflicts) if old else (fields, ())
+            scope, conflicts = (old.fields, old.conflicts) if old else (FIELDS[:1], ())
             if isinstance(rule, ScopedRule):
                 scope, conflicts = tuple(dict.fromkeys(rule.fields)), tuple(rule.conflicts)
             return Proposal(old.name if old else rule.name, rule.instruction, scope, conflicts, old.id if old else None)
@@ -182,8 +174,7 @@ class ChatReviser:
 
     def __call__(self, prompt: str, episodes: Sequence[Episode], history: Sequence[tuple[str, float]]) -> str:
         earlier = [{"prompt": text, "mean_gain": round(score, 2)} for text, score in history]
-        brief = bool(self.chat.endpoint.excerpt)
-        evidence = contrast(episodes, failures(episodes), (best_field(episodes),) if brief else FIELDS, brief)
+        evidence = contrast(episodes, failures(episodes), brief=bool(self.chat.endpoint.excerpt))
         data = {"earlier": earlier, "prompt": prompt, **evidence}
         try:
             return self.chat.ask(REVISE, data, Prompt, check=lambda reply: bool(reply.prompt.strip())).prompt

@@ -67,17 +67,24 @@ def reply_form(listing: Listing, offered: Mapping[str, Behavior], whole: bool) -
     )  # type: ignore[arg-type, misc]
 
 
-def is_sound(text: str, listing: Listing, behaviors: Sequence[Behavior]) -> bool:
-    """False for a text that is empty or garbled, that repeats one word on and on, or that echoes an instruction."""
+def _runs(text: str) -> set[tuple[str, ...]]:
+    found = words(text)
+    return {tuple(found[n : n + ECHO]) for n in range(len(found) - ECHO + 1)}
 
-    def runs(passage: str) -> set[tuple[str, ...]]:
-        found = words(passage)
-        return {tuple(found[n : n + ECHO]) for n in range(len(found) - ECHO + 1)}
 
-    new = runs(text) - runs(listing.text)
-    told = runs(" ".join([EDIT, FAITHFUL, *(behavior.instruction for behavior in behaviors)]))
-    printable = all(line.isprintable() for line in text.split())
-    return bool(words(text)) and printable and not new & told and all(len(set(run)) > 1 for run in new)
+def is_garbled(text: str, listing: Listing) -> bool:
+    """True for a text with no words, with control characters, or with one word over and over."""
+    loops = any(len(set(run)) == 1 for run in _runs(text) - _runs(listing.text))
+    return loops or not words(text) or not all(part.isprintable() for part in text.split())
+
+
+def is_echo(text: str, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> bool:
+    """True for a text that is only the query, that quotes an instruction, or that gives an order to edit."""
+    said, own = words(text), words(f"{listing.text} {query}")
+    told = _runs(" ".join([EDIT, FAITHFUL, *(behavior.instruction for behavior in behaviors)]))
+    verbs = {word for behavior in behaviors for word in words(behavior.instruction)[:1]}
+    orders = {*verbs.intersection(said[:1]), *{"title", "query"}.intersection(said)}.difference(own)
+    return said == words(query) or bool(orders or told & (_runs(text) - _runs(listing.text)))
 
 
 def _edited(listing: Listing, field: str, text: str, whole: bool) -> Listing:
@@ -124,6 +131,8 @@ class ChatEditor:
             behavior = offered[label]
             if field in used or any(map(behavior.conflicts_with, used.values())):
                 continue
-            if is_sound(text, listing, behaviors) and (new := _edited(edited, field, text.strip(), whole)) != edited:
+            if is_garbled(text, listing) or is_echo(text, query, listing, list(offered.values())):
+                continue
+            if (new := _edited(edited, field, text.strip(), whole)) != edited:
                 edited, used[field] = new, behavior
         return Draft(edited, [behavior.id for behavior in used.values()])
