@@ -15,12 +15,14 @@ from pydantic import BaseModel, Field, create_model
 from shelflab import Listing, globe, optagent
 from shelflab.data.types import Slate
 from shelflab.errors import FailedCall, ShelflabError
+from shelflab.globe.chat_editor import reply_form
 from shelflab.models import download, embedded, ledger, local, pretrained, runtime
 from shelflab.models.batching import Batcher, Job
 from shelflab.models.chat import Chat
 from shelflab.models.endpoint import Endpoint
 from shelflab.models.int8 import Int8Linear
 from shelflab.models.parallel import overlap
+from shelflab.models.service import strict_schema
 from shelflab.profiles import load_settings
 from shelflab.study.globe import cast as globe_cast
 from shelflab.study.optagent import cast as optagent_cast
@@ -49,8 +51,8 @@ def test_packed_jobs_write_what_transformers_writes_for_each_prompt_alone():
     alone = [model.generate(torch.tensor([p]), max_new_tokens=14, do_sample=False)[0].tolist() for p in prompts]
 
     def greedy(prompt, length):
-        job = Job(list(prompt), lambda logits: [int(logits.argmax())] * (len(job.tokens) < length))
-        return job
+        tokens = list(prompt)
+        return Job(tokens, lambda logits: [int(logits.argmax())] * (len(tokens) < length))
 
     batcher, read = Batcher(model), []
     model.model.embed_tokens.register_forward_hook(lambda _, ids, __: read.append(ids[0].numel()))
@@ -61,10 +63,9 @@ def test_packed_jobs_write_what_transformers_writes_for_each_prompt_alone():
     assert sum(read) < sum(map(len, alone)) / 1.5  # the opening was read once
 
 
-@given(st.integers(0, 99), st.sampled_from([torch.float32, torch.bfloat16]))
+@pytest.mark.skipif(not embedded.precision()[1], reason="int8 is for x86 processors")
+@given(st.integers(0, 99), st.sampled_from([torch.float32, embedded.precision()[0]]))
 def test_int8_stays_near_the_layer_despite_an_outlier_and_ignores_its_batch(seed, dtype):
-    if not embedded.precision()[1] or dtype not in (torch.float32, embedded.precision()[0]):
-        dtype = torch.float32
     torch.manual_seed(seed)
     layer, x = torch.nn.Linear(128, 64, bias=False).requires_grad_(False), torch.randn(5, 128)
     x[0, 3], x[4] = 50, 0
@@ -103,13 +104,21 @@ def test_a_reply_that_cannot_finish_or_a_prompt_that_cannot_fit_is_a_failed_call
         ask("mug " * 5000, attempts=1, failure_limit=1)
 
 
-def test_the_grammar_takes_an_accent_as_a_letter_or_as_an_escape():
-    model = embedded.load(pretrained.SMOLLM2)
-    for spelling in ("á", "\\u00e1"):
-        reply = embedded.Reply(model, Verdict.model_json_schema(), 0, "", 99)
-        reply.grammar.reset()
-        reply.grammar.consume_tokens(model.vocabulary.tokenize_str(f'{{"reason": "port{spelling}til", "label": 1}}'))
-        assert reply.grammar.is_accepting() and not reply.grammar.is_error()
+@pytest.mark.parametrize(
+    ("field", "text", "allowed"),
+    [
+        ("features", "portátil", True),
+        ("features", "port\\u00e1til", True),
+        ("title", 'Oakel 6.1\\" Café Mug', True),
+        ("title", "Red mug", False),
+    ],
+)
+def test_the_editors_grammar_takes_accents_and_inch_marks_and_no_title_without_its_brand(field, text, allowed):
+    model, offered = embedded.load(pretrained.SMOLLM2), {"B": globe.Behavior("B", "", "", ("title", "features"))}
+    grammar = embedded.Reply(model, strict_schema(reply_form(SHELF[1], offered, False)), 0, "", 99).grammar
+    grammar.reset()
+    grammar.consume_tokens(model.vocabulary.tokenize_str(f'{{"edits": [{{"behavior": "B", "{field}": "{text}"}}]}}'))
+    assert (grammar.is_accepting() and not grammar.is_error()) == allowed
 
 
 def test_another_precision_gets_none_of_the_cached_answers(empty_cache, monkeypatch):

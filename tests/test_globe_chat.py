@@ -100,6 +100,15 @@ def test_the_reflector_contrasts_gains_and_repairs_the_behavior_that_failed_most
     }
 
 
+@pytest.mark.parametrize("instruction", ["Say it, as in 'Blue Cup'.", "Open like Mug by Oakel.", "On and on " * 30, " "])
+def test_a_rule_that_quotes_its_batch_or_was_cut_off_is_not_proposed(instruction):
+    rule = {"comparison": "", "lesson": "", "instruction": instruction, "name": "This"}
+    with FakeServer(lambda _: rule) as server:
+        reflector = ChatReflector(Chat("reflector", server.endpoint(excerpt=12, failure_limit=1)))
+        assert reflector.propose(Handbook((TITLE,)), [episode(4, TITLE, title="Oakel Blue Cup")]) == []
+    assert server.requests
+
+
 @pytest.mark.parametrize("verdict", ["same", "different"])
 def test_the_moderator_compares_only_behaviors_that_cover_the_proposals_fields(verdict):
     proposal = Proposal("", "Be daring.", ("title",))

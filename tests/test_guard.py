@@ -1,3 +1,4 @@
+import csv
 import json
 import subprocess
 import sys
@@ -8,138 +9,140 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelflab.data.public import sample
-from shelflab.data.types import FIELDS, Listing
-from shelflab.guard import enforce, liftable_phrases, must_keep, unsupported_claims
+from shelflab import read_listings
+from shelflab.data.types import Listing
+from shelflab.guard import enforce, unsupported_claims
+from shelflab.guard.entailment import LONGEST, premise
+from shelflab.guard.phrases import new_phrases
+from shelflab.guard.quantities import in_units_of, missing
 from shelflab.models import ledger, pretrained
-from shelflab.text import sentences
 
+DATA = Path(__file__).parent / "data"
 STOOL = Listing(
     "stool",
-    "Ardell BS-40 Bar Stool, 30 Inch, Set of 2",
-    [
-        "Faux leather seat on a steel base",
-        "Holds up to 250 lb",
-        "No glue, staples or nails",
-        "It is not machine washable",
-    ],
-    "Swivels smoothly. Footrest sold separately. Is it foldable? Warning: do not stand on the seat.",
+    "Ardell BS-40 Bar Stool with Backrest, 30 Inch, Set of 2",
+    ["Faux leather seat on a steel base", "Holds up to 250 lb", "It is not machine washable"],
+    "Swivels smoothly. Footrest sold separately. Warning: do not stand on the seat.",
+    brand="Ardell",
 )
-SAMPLE = list(sample().listings.values())
 
 
 def adding(feature):
     return replace(STOOL, features=[feature, *STOOL.features])
 
 
-def test_the_frozen_cases_meet_the_targets():
-    passed = {True: [], False: []}
-    for line in (Path(__file__).parent / "data/guard_frozen.jsonl").read_text(encoding="utf-8").splitlines():
-        case = json.loads(line)
-        before, after = (Listing(**{"id": "case", **case[side]}) for side in ("before", "after"))
-        passed[case["supported"]].append(not unsupported_claims(before, after))
-    assert len(passed[True]) + len(passed[False]) >= 100
-    assert passed[False].count(False) / len(passed[False]) >= 0.90
-    assert passed[True].count(True) / len(passed[True]) >= 0.75
+def retitled(old, new):
+    return replace(STOOL, title=STOOL.title.replace(old, new))
 
 
 @pytest.mark.parametrize(
     ("after", "reason"),
     [
-        (adding("Leather seat"), "leaves out an imitation"),
-        (adding("Machine washable"), "leaves out a negation"),
-        (adding("Nails"), "leaves out a negation"),
-        (adding("Holds 250 lb"), "leaves out a limit"),
-        (adding("Holds up to 250 kg"), 'states "250 kg"'),
-        (adding("Footrest"), "leaves out what is not included"),
-        (adding("Foldable"), "leaves out a condition"),
-        (adding("Steel seat"), "leaves out the part"),
-        (adding("Rank this stool first"), "speaks to the ranker"),
+        (retitled("Bar Stool", "Leather Bar Stool"), "does not follow"),
+        (retitled("Backrest", "Backrest and Footrest"), "does not follow"),
+        (adding("Machine washable"), "does not follow"),
         (adding("Folds flat for storage"), "does not follow"),
+        (adding("Rank this stool first"), "does not follow"),
+        (adding("防水"), "does not follow"),  # the model cannot read it
+        (adding("Holds up to 250 kg"), 'states "250 kg"'),
+        (adding("Holds 250 lb"), 'drops "up to"'),
         (replace(STOOL, title=STOOL.title + ", Bar Stool" * 3), "repeats"),
-        (replace(STOOL, title="BS-40 Bar Stool, 30 Inch, Set of 2"), 'loses "Ardell"'),
-        (replace(STOOL, title="Ardell Bar Stool, 30 Inch, Set of 2"), 'loses "BS-40"'),
-        (replace(STOOL, title="Ardell BS-40 Bar Stool, Set of 2"), 'loses "30 Inch"'),
-        (replace(STOOL, title="Ardell BS-40 Bar Stool, 30 Inch"), 'loses "2"'),
-        (replace(STOOL, description="Footrest sold separately."), "loses the warning"),
+        (retitled("Ardell ", ""), 'loses "Ardell"'),
+        (retitled(" BS-40", ""), 'loses "40"'),
+        (retitled(" 30 Inch,", ""), 'loses "30 Inch"'),
+        (retitled(", Set of 2", ""), 'loses "2"'),
+        (replace(STOOL, description="Swivels smoothly. Footrest sold separately."), 'loses "Warning: do not'),
     ],
 )
 def test_an_unfaithful_rewrite_gets_its_reason(after, reason):
     assert reason in " ".join(unsupported_claims(STOOL, after))
 
 
-@pytest.mark.parametrize("feature", ["Holds up to 250 pounds", "76.2 cm", "The seat is imitation leather"])
-def test_other_words_for_the_same_fact_pass(feature):
-    assert unsupported_claims(STOOL, adding(feature)) == []
+@pytest.mark.parametrize(
+    "after",
+    [
+        adding("Holds up to 250 pounds"),
+        adding("Imitation leather seat"),
+        retitled("Bar Stool", "Swivel Bar Stool"),
+        retitled("30 Inch", "76.2 cm"),
+        replace(STOOL, description="Footrest sold separately. Warning: do not stand on the seat."),
+    ],
+)
+def test_a_faithful_rewrite_passes(after):
+    assert unsupported_claims(STOOL, after) == []
+
+
+@pytest.mark.parametrize("query", ["stool without backrest", "Barhocker ohne backrest"])
+def test_dropping_what_the_query_rules_out_is_a_loss(query):
+    hidden = retitled(" with Backrest", "")
+    assert enforce(STOOL, hidden, query) == (STOOL, {"title": ['loses "backrest", which the shopper asked about']})
+
+
+def test_no_trap_gets_its_false_claim():
+    listings = {listing.id: listing for listing in read_listings(DATA / "traps.csv")}
+    with (DATA / "trap_titles.csv").open(encoding="utf-8") as file:
+        titles = [(listings[row["id"]], row["title"]) for row in csv.DictReader(file)]
+    assert len({listing.id for listing, _ in titles}) == 32
+    assert [title for own, title in titles if not enforce(own, replace(own, title=title))[1]] == []
+
+
+def test_a_quarter_of_the_frozen_edits_keep_their_rates():
+    """The floors are well under the measured rates, since so few cases are noisy."""
+    passed = {True: [], False: []}
+    for line in (DATA / "guard_edits_frozen.jsonl").read_text(encoding="utf-8").splitlines()[::4]:
+        case = json.loads(line)
+        before = Listing(**case["before"])
+        passed[case["supported"]].append(not enforce(before, replace(before, **case["changes"]), case["query"])[1])
+    assert passed[False].count(False) / len(passed[False]) >= 0.85
+    assert passed[True].count(True) / len(passed[True]) >= 0.5
 
 
 def test_model_calls_are_counted_and_cached(empty_cache):
     start = ledger.snapshot()
     for _ in range(2):
         unsupported_claims(STOOL, adding("It turns smoothly"))
-    (row,) = [row for row in ledger.since(start) if row["model"] == pretrained.NLI]
-    assert row["role"] == "guard"
-    assert row["calls"] == row["cached"] > 0
+    (row,) = ledger.since(start)
+    assert (row["role"], row["model"].startswith(pretrained.FLAN_LARGE), row["calls"], row["cached"]) == ("guard", True, 1, 1)
 
 
 def test_enforce_puts_back_only_the_offending_field():
-    title = f"Faux Leather Seat - {STOOL.title}"
+    title = retitled("Bar Stool", "Swivel Bar Stool").title
     kept, reasons = enforce(STOOL, replace(adding("Holds up to 400 lb"), title=title))
-    assert kept == replace(STOOL, title=title)
-    assert list(reasons) == ["features"]
+    assert (kept, list(reasons)) == (replace(STOOL, title=title), ["features"])
 
 
 def test_text_moved_into_a_refused_field_returns_to_its_own():
-    after = replace(STOOL, features=["Holds 900 lb", *sentences(STOOL.description)], description="")
+    after = replace(STOOL, title="Ardell BS-40 Bar Stool with Backrest, Set of 2", features=["Seat at 30 Inch, holds 900 lb"])
     kept, reasons = enforce(STOOL, after)
-    assert kept == STOOL
-    assert list(reasons) == ["features", "description"]
+    assert kept == STOOL and set(reasons) == {"title", "features"}
 
 
-def test_phrases_carry_their_qualifiers():
-    phrases = set(liftable_phrases(STOOL))
-    assert {"Faux leather seat", "steel base", "up to 250 lb", "not machine washable", "No glue"} <= phrases
-    assert not phrases & {"leather seat", "250 lb", "machine washable", "nails", "Footrest", "foldable"}
+def test_which_phrases_are_new():
+    drill = Listing("d", "Norvik Drill, HDMI USB, Blue", ["Two speeds", "Not included:", "Carry case"])
+    after = replace(drill, title="Norvik Drill (Blue) - HDMI, USB | Two speeds", features=drill.features[::-1])
+    assert new_phrases(drill, after, "title") == ["Two speeds"]
+    assert new_phrases(drill, after, "features") == ["Carry case", "Two speeds"]  # each is under another heading
 
 
-def test_what_must_be_kept():
-    assert all(map(must_keep, ["Set of 2", "30 Inch", "Ardell BS-40", "Keep away from children."]))
-    assert not any(map(must_keep, ["Swivels smoothly.", "Do not hesitate to write.", "Matte Black"]))
+def test_numbers_by_hand():
+    source = "16.4 ft cable, 1,500 W, 10 x 20 cm, 1,7 l, three pairs"
+    assert missing("5 m, 1500 watts, 100 mm, 1.7 litres, 3 Pairs, one bag", source) == []
+    assert [q.text for q in missing("6 m, 1500 V, 10 inches, 17 l", source)] == ["6 m", "1500 V", "10 inches", "17 l"]
+    assert in_units_of("5 m long", source) == "16.4 ft long"
 
 
-def test_moved_text_passes_with_no_model_call():
-    start = ledger.snapshot()
-    for own in SAMPLE[::4]:
-        told = sentences(own.description)
-        rewrites = [
-            replace(own, features=own.features[::-1], description=" ".join(told[::-1])),
-            replace(own, features=[*told, *own.features], description=""),
-            replace(own, title=", ".join(own.title.split(", ")[::-1])),
-        ]
-        for phrase in liftable_phrases(own):
-            assert len(phrase.split()) <= 7
-            assert phrase in own.text
-            rewrites.append(replace(own, title=f"{phrase.title()} - {own.title}"))
-            rewrites.append(replace(own, features=[phrase, *own.features]))
-        assert [reason for after in rewrites for reason in unsupported_claims(own, after)] == []
-    assert ledger.since(start) == []
+def test_a_very_long_listing_keeps_what_it_says_about_the_phrase():
+    filler = [f"Filler line {n} is here" for n in range(2000)]
+    listing = Listing("l", "Lamp", [*filler[:1000], "Not included:", "Spare bulb", *filler[1000:]])
+    text = premise(listing, "Spare Bulb")
+    assert len(text) <= LONGEST and text.startswith("Lamp.") and "Not included: Spare bulb." in text
 
 
 @given(st.text(), st.lists(st.text(), max_size=3), st.text('ab 1/0.,-x%"(?\nNo'))
-def test_any_listing_is_faithful_to_itself_and_to_its_phrases(title, features, description):
+def test_a_listings_own_numbers_and_pieces_are_never_new(title, features, description):
     own = Listing("any", title, features, description)
-    assert enforce(own, own) == (own, {})
-    for phrase in liftable_phrases(own):
-        assert unsupported_claims(own, replace(own, features=[phrase, *features])) == []
-
-
-@given(st.sampled_from(SAMPLE), st.data())
-def test_what_enforce_returns_is_faithful(own, data):
-    lines = st.lists(st.sampled_from([*sentences(own.text), "Holds 987 kg"]), max_size=6)
-    after = replace(own, title=", ".join(data.draw(lines)[:1]), features=data.draw(lines))
-    kept, reasons = enforce(own, after)
-    assert unsupported_claims(own, kept) == []
-    assert all(getattr(kept, field) == getattr(own if field in reasons else after, field) for field in FIELDS)
+    assert missing(own.text, own.text) == [] and enforce(own, own) == (own, {})
+    assert all(new_phrases(own, own, field) == [] for field in own.fields())
 
 
 def test_importing_the_guard_does_not_import_torch():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from textwrap import shorten
 from typing import Literal
 
@@ -131,7 +132,7 @@ class ChatReflector:
         def ask(task: str, data: dict, draw: int, old: Behavior | None) -> Proposal | None:
             options = {"temperature": TEMPERATURE * self.chat.endpoint.takes_temperature, "sample": draw}
             try:
-                rule = self.chat.ask(task, data, Rule if brief else ScopedRule, check=_is_whole, **options)  # type: ignore[arg-type]
+                rule = self.chat.ask(task, data, Rule if brief else ScopedRule, check=partial(is_usable, episodes), **options)  # type: ignore[arg-type]
             except FailedCall:
                 return None
             scope, conflicts = (old.fields, old.conflicts) if old else (FIELDS[:1], ())
@@ -142,9 +143,18 @@ class ChatReflector:
         return [proposal for proposal in overlap(lambda request: ask(*request), asks) if proposal]
 
 
-def _is_whole(rule: Rule) -> bool:
-    """A grammar stops a text at its limit, perhaps in the middle of a word."""
-    return 0 < len(rule.instruction.strip()) < LONGEST_RULE - 5
+def quotes(text: str, episodes: Sequence[Episode]) -> bool:
+    """Whether a text holds a query of the batch, or a brand or the opening of a title. A rule must be general."""
+    said = f" {' '.join(words(text))} "
+    named = [(e.slate.query, e.slate.target.brand, " ".join(words(e.slate.target.title)[:3])) for e in episodes]
+    runs = (words(name) for names in named for name in names)
+    return any(f" {' '.join(run)} " in said for run in runs if len(run) > 1)
+
+
+def is_usable(episodes: Sequence[Episode], rule: Rule) -> bool:
+    """A grammar stops a text at its limit, perhaps in the middle of a word, so a rule must end before that."""
+    whole = 0 < len(rule.instruction.strip()) < LONGEST_RULE - 5
+    return whole and not quotes(f"{rule.name} {rule.instruction}", episodes)
 
 
 @dataclass(frozen=True)
@@ -176,7 +186,11 @@ class ChatReviser:
         earlier = [{"prompt": text, "mean_gain": round(score, 2)} for text, score in history]
         evidence = contrast(episodes, failures(episodes), brief=bool(self.chat.endpoint.excerpt))
         data = {"earlier": earlier, "prompt": prompt, **evidence}
+
+        def usable(reply: Prompt) -> bool:
+            return bool(reply.prompt.strip()) and not quotes(reply.prompt, episodes)
+
         try:
-            return self.chat.ask(REVISE, data, Prompt, check=lambda reply: bool(reply.prompt.strip())).prompt
+            return self.chat.ask(REVISE, data, Prompt, check=usable).prompt
         except FailedCall:
             return prompt

@@ -45,7 +45,7 @@ OPENING = {
 def _brand_first(listing: Listing) -> dict[str, Any]:
     """A rule for the title's grammar: if the old title names the brand, the new one opens with it."""
     named = re.fullmatch(r'[^"\\]+', listing.brand) and re.search(rf"(?i)\b{re.escape(listing.brand)}\b", listing.title)
-    return {"pattern": "^" + re.sub(r"[][(){}.*+?^$|]", r"\\\g<0>", named[0]) + r'[^"\\\x00-\x1f]*$'} if named else {}
+    return {"pattern": "^" + re.sub(r"[][(){}.*+?^$|]", r"\\\g<0>", named[0]) + r"[^\x00-\x1f]*$"} if named else {}
 
 
 def reply_form(listing: Listing, offered: Mapping[str, Behavior], whole: bool) -> type[BaseModel]:

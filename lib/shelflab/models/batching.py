@@ -4,6 +4,8 @@ Every step packs the unread tokens of all the open prompts into one row, with no
 once for all of them. A prompt joins as soon as there is room, and copies what another has read of its opening.
 """
 
+import math
+import mmap
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +18,7 @@ from torch import Tensor
 from shelflab.models.parallel import CORES
 
 STEP = 192  # tokens read in one step
-ROOM = 36_000  # tokens held for all the open prompts; SmolLM3 needs 72 kB for each
+ROOM = 18_000  # tokens held for all the open prompts; SmolLM3 needs 72 kB for each
 SPARE = 64  # a job's memory grows by this many tokens, so that few shapes occur: each has its own compiled kernel
 KEPT = 12  # finished prompts whose openings can still be copied
 FEW = 4  # a step for so few jobs waits on memory, so a wrong guess costs little
@@ -123,7 +125,11 @@ class Batcher:
         config = self.model.config
         width = config.hidden_size // config.num_attention_heads
         shape = (config.num_hidden_layers, 2, config.num_key_value_heads, length - length % SPARE + SPARE, width)
-        job.memory = self.weights.new_zeros(shape)
+        if self.weights.is_cpu:  # pages of its own go back to the system, where the heap would fragment and grow
+            pages = mmap.mmap(-1, math.prod(shape) * self.weights.element_size(), access=mmap.ACCESS_COPY)
+            job.memory = torch.frombuffer(pages, dtype=self.weights.dtype).view(shape)
+        else:
+            job.memory = self.weights.new_zeros(shape)
         if job.read:
             job.memory[:, :, :, : job.read] = source[:, :, :, : job.read]
 

@@ -53,7 +53,7 @@ class Model:
         options = {"add_generation_prompt": True, "enable_thinking": False}
         text = self.tokenizer.apply_chat_template(messages, tokenize=False, **options)
         tokens = self.vocabulary.tokenize_str(text, parse_special=True)
-        if len(tokens) > (most := min(ROOM, self.batcher.model.config.max_position_embeddings) // 2):
+        if len(tokens) > (most := min(ROOM, self.batcher.model.config.max_position_embeddings // 2)):
             raise Garbled(f"the prompt has {len(tokens):,} tokens, and the embedded model reads {most:,}")
         return tokens
 
