@@ -7,7 +7,7 @@ from typing import Literal
 import psutil
 import pytest
 import torch
-from huggingface_hub import constants
+from huggingface_hub import constants, snapshot_download
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, create_model
@@ -163,7 +163,16 @@ def test_too_little_room_is_said_before_any_download(tmp_path, monkeypatch, caps
 
 def test_a_download_is_announced_and_its_failure_names_the_model(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    snapshot = tmp_path / "models--HuggingFaceTB--SmolLM2-135M-Instruct/snapshots" / pretrained.REVISIONS[TINY["model"]]
+    snapshot.mkdir(parents=True)
+    (snapshot / "tokenizer.json").write_text("{}")  # that alone is not the model
+
+    def no_network(name, local_files_only=False, **options):
+        if local_files_only:
+            return snapshot_download(name, local_files_only=True, **options)
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr(download, "snapshot_download", no_network)
     with pytest.raises(ShelflabError, match="Could not download HuggingFaceTB/SmolLM2"):
         download.files(pretrained.SMOLLM2, "cpu")
     assert "(0.3 GB) from Hugging Face" in capsys.readouterr().err

@@ -100,7 +100,9 @@ def test_the_reflector_contrasts_gains_and_repairs_the_behavior_that_failed_most
     }
 
 
-@pytest.mark.parametrize("instruction", ["Say it, as in 'Blue Cup'.", "Open like Mug by Oakel.", "On and on " * 30, " "])
+@pytest.mark.parametrize(
+    "instruction", ["Say it, as in 'Blue Cup'.", "Open like Mug by Oakel.", "On and on " * 30, " "]
+)
 def test_a_rule_that_quotes_its_batch_or_was_cut_off_is_not_proposed(instruction):
     rule = {"comparison": "", "lesson": "", "instruction": instruction, "name": "This"}
     with FakeServer(lambda _: rule) as server:

@@ -132,7 +132,9 @@ class ChatReflector:
         def ask(task: str, data: dict, draw: int, old: Behavior | None) -> Proposal | None:
             options = {"temperature": TEMPERATURE * self.chat.endpoint.takes_temperature, "sample": draw}
             try:
-                rule = self.chat.ask(task, data, Rule if brief else ScopedRule, check=partial(is_usable, episodes), **options)  # type: ignore[arg-type]
+                rule = self.chat.ask(
+                    task, data, Rule if brief else ScopedRule, check=partial(is_usable, episodes), **options
+                )  # type: ignore[arg-type]
             except FailedCall:
                 return None
             scope, conflicts = (old.fields, old.conflicts) if old else (FIELDS[:1], ())

@@ -7,8 +7,8 @@ from dataclasses import replace
 from shelflab.data.types import FIELDS, Field, Listing
 from shelflab.guard.entailment import supports
 from shelflab.guard.losses import losses
-from shelflab.guard.phrases import new_phrases
-from shelflab.guard.quantities import in_units_of, missing
+from shelflab.guard.phrases import halved, new_phrases
+from shelflab.guard.quantities import in_units_of, missing, promised
 from shelflab.text import STOPWORDS, words
 
 __all__ = ["enforce", "unsupported_claims"]
@@ -20,8 +20,9 @@ def _objections(before: Listing, after: Listing, field: Field, query: str) -> It
     """The cheap checks come first, so that a caller who needs only one reason seldom waits for the model."""
     phrases, source = new_phrases(before, after, field), f"{before.brand}\n{before.text}"
     for phrase in phrases:
-        for quantity in missing(phrase, source):
-            yield f'states "{quantity.text}", which the listing does not'
+        yield from (f'states "{q.text}", which the listing does not' for q in missing(phrase, source))
+        yield from (f'drops "up to" before "{q.text}"' for q in promised(phrase, source))
+        yield from (f'uses only half of "{compound}"' for compound in halved(phrase, source))
     if field == "title":
         added = Counter(words(after.title)) - Counter(words(before.title))
         yield from (f'repeats "{w}"' for w, n in added.items() if n > MOST_COPIES and w not in STOPWORDS)

@@ -3,9 +3,10 @@
 import re
 
 from shelflab.data.types import Field, Listing
-from shelflab.text import sentences, words
+from shelflab.text import sentences, stem, stems, words
 
 BREAK = re.compile(r",(?!\d)|[|;()\[\]—]|:(?!\d)|\s[-–]+\s")
+COMPOUND = re.compile(r"([^\W\d]+)-([^\W\d]+)")
 
 
 def clauses(text: str) -> list[str]:
@@ -37,3 +38,11 @@ def new_phrases(before: Listing, after: Listing, field: Field) -> list[str]:
         kept = [f" {text} " for _, text in old if f" {text} " in title]
         fresh = [piece for piece in fresh if not any(f" {' '.join(words(piece))} " in text for text in kept)]
     return list(dict.fromkeys(clause for piece in fresh for clause in clauses(piece)))
+
+
+def halved(phrase: str, source: str) -> list[str]:
+    """The compounds, such as "walnut-look", of which the phrase takes a first half that stands nowhere else."""
+    said, elsewhere = stems(phrase), stems(COMPOUND.sub(" ", source))
+    found = COMPOUND.findall(source)
+    whole = {stem(first.lower()) for first, second in found if stems(second) <= said}
+    return [f"{first}-{second}" for first, second in found if stem(first.lower()) in said - elsewhere - whole]

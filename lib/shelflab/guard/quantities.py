@@ -56,6 +56,7 @@ class Quantity:
     value: float
     dimension: str = ""  # empty for a bare number
     unit: float = 1  # the unit's size, in the dimension's common measure
+    at_most: bool = False  # it follows "up to"
 
     def agrees(self, other: "Quantity") -> bool:
         """The same amount, allowing for rounding where the unit differs. A bare number agrees with any unit."""
@@ -71,7 +72,8 @@ def _quantity(match: re.Match[str]) -> Quantity:
     top, _, bottom = number.partition("/")
     value = (_COUNTING.index(top) + 1 if top in _COUNTING else float(top)) / (float(bottom or 1) or 1)
     units = ((name, size) for unit, name, size in _SPELLINGS if re.fullmatch(unit, match["unit"] or "", re.I))
-    return Quantity(match[0], value, *next(units, ("", 1)))
+    at_most = match.string[max(0, match.start() - 6) : match.start()].lower() == "up to "
+    return Quantity(match[0], value, *next(units, ("", 1)), at_most)
 
 
 @lru_cache(maxsize=10_000)
@@ -89,6 +91,12 @@ def missing(text: str, source: str) -> list[Quantity]:
     """The numbers of `text` that `source` does not state. "One" is left to the model, as it is often just "a"."""
     stated = quantities(source)
     return [q for q in quantities(text) if q.text.lower() != "one" and not any(map(q.agrees, stated))]
+
+
+def promised(text: str, source: str) -> list[Quantity]:
+    """The numbers that `text` states outright, where `source` only says "up to"."""
+    stated = quantities(source)
+    return [q for q in quantities(text) if not q.at_most and {s.at_most for s in stated if q.agrees(s)} == {True}]
 
 
 def in_units_of(text: str, source: str) -> str:

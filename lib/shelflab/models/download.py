@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -44,11 +45,12 @@ def files(name: str, device: str) -> str:
     """The folder that holds a model's files. Nothing is downloaded that this computer could not run."""
     disk, _ = NEEDS.get(name, (0, 0))
     options = {"revision": REVISIONS.get(name), "allow_patterns": FILES}
-    try:
-        return snapshot_download(name, local_files_only=True, **options)
-    except LocalEntryNotFoundError:
-        _check_memory(name, device)
-        _check_disk(name, disk)
+    with suppress(LocalEntryNotFoundError):
+        folder = snapshot_download(name, local_files_only=True, **options)
+        if any(Path(folder).glob("*.safetensors")):  # it may hold only the tokenizer, which is fetched apart
+            return folder
+    _check_memory(name, device)
+    _check_disk(name, disk)
     size = f" ({disk:g} GB)" if disk else ""
     print(f"Downloading {name}{size} from Hugging Face into {constants.HF_HUB_CACHE}.", file=sys.stderr)
     try:

@@ -52,7 +52,7 @@ def embed(role: str, texts: Sequence[str], model: str = MINILM) -> np.ndarray:
 def cross_encode(role: str, query: str, text: str) -> float:
     pair = runtime.tokenizer(CROSS_ENCODER, WINDOW).encode(query, text)
     ids, types = pair.ids, pair.type_ids
-    return _call(role, CROSS_ENCODER, ids, len(ids), lambda: runtime.class_logits(CROSS_ENCODER, ids, types)[0])
+    return _call(role, CROSS_ENCODER, ids, len(ids), lambda: runtime.relevance(CROSS_ENCODER, ids, types))
 
 
 def answer_logits(role: str, model: str, prompt: str, answers: Sequence[str], window: int = WINDOW) -> list[float]:
@@ -60,6 +60,14 @@ def answer_logits(role: str, model: str, prompt: str, answers: Sequence[str], wi
     tokenizer = runtime.tokenizer(model, window)
     ids, choices = tokenizer.encode(prompt).ids, [tokenizer.encode(answer).ids[0] for answer in answers]
     return _call(role, model, [ids, choices], len(ids), lambda: runtime.first_token_logits(model, ids, choices))
+
+
+def inner_state(role: str, model: str, head: str, middle: str, tail: str, window: int) -> np.ndarray:
+    """flan-t5's state over the `middle` of a prompt, and as it is about to answer."""
+    tokenizer = runtime.tokenizer(model, window)
+    start, end = (len(tokenizer.encode(text).ids) - 1 for text in (head, head + middle))
+    ids = tokenizer.encode(head + middle + tail).ids
+    return _call(role, model, ["state", ids, start, end], len(ids), lambda: runtime.inner_state(model, ids, start, end))
 
 
 @lru_cache(maxsize=100_000)

@@ -6,7 +6,6 @@ E5 = "intfloat/e5-small-v2"
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 FLAN = "google/flan-t5-base"
 FLAN_LARGE = "google/flan-t5-large"
-NLI = "cross-encoder/nli-deberta-v3-xsmall"
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"  # too small for any role, but quick to test with
 BERTS = (MINILM, MULTILINGUAL, E5, CROSS_ENCODER)
@@ -21,7 +20,6 @@ REVISIONS = {
     FLAN_LARGE: "0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a",
     SMOLLM3: "fcdab600285a1a9288ed2b08a38e2499bb9cca79",
     SMOLLM2: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-    NLI: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
 }
 
 # Gigabytes of disk, and of free memory, that the larger ones need.

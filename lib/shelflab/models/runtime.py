@@ -1,7 +1,7 @@
 """Run the scorers: small pretrained models that read a text and give a few numbers.
 
 Each input is run alone, on one core or on the GPU. That needs no padding, and a score cannot depend on its batch.
-On a CPU, BERT encoders run in int8 through CTranslate2. The others do not survive plain int8, so they run in bf16
+On a CPU, BERT encoders run in int8 through CTranslate2. flan-t5 does not survive plain int8, so it runs in bf16
 where the processor has that, and in fp32 elsewhere. Scores are finished in fp32, since bf16 scores tie.
 """
 
@@ -113,7 +113,7 @@ def _pack(layer: Any) -> None:
     import torch
 
     packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 128)
-    layer.forward = lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, layer.bias, "none", [], "")
+    layer.forward = lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], "")
     layer.weight.data = layer.weight.new_empty(0)
 
 
@@ -160,26 +160,42 @@ def embedding(name: str, ids: Sequence[int]) -> np.ndarray:
     return mean / np.linalg.norm(mean)
 
 
-def class_logits(name: str, ids: Sequence[int], type_ids: Sequence[int]) -> list[float]:
-    """A cross-encoder's logit for each of its classes."""
-    if device() == "cpu" and name in BERTS:
+def relevance(name: str, ids: Sequence[int], type_ids: Sequence[int]) -> float:
+    """A cross-encoder's logit."""
+    if device() == "cpu":
         encoder, head = _bert(name)
         pooled = np.array(encoder.forward_batch([ids], token_type_ids=[type_ids]).pooler_output)[0]
-        return (head["weight"] @ pooled + head["bias"]).tolist()
+        return float((head["weight"] @ pooled + head["bias"])[0])
 
     def forward(model: Any, ids: Any, types: Any) -> Any:
-        return model(ids, token_type_ids=types).logits[0]
+        return model(ids, token_type_ids=types).logits[0, 0]
 
-    return _run(name, "AutoModelForSequenceClassification", forward, ids, type_ids).tolist()
+    return float(_run(name, "AutoModelForSequenceClassification", forward, ids, type_ids))
+
+
+def _answering(model: Any, ids: Any) -> tuple[Any, Any]:
+    """flan-t5's state at each token that it reads, and as it is about to answer."""
+    read = model.encoder(input_ids=ids).last_hidden_state
+    start = ids.new_full((1, 1), model.config.decoder_start_token_id)
+    state = model.decoder(input_ids=start, encoder_hidden_states=read, use_cache=False).last_hidden_state
+    return read[0].float(), state[0, 0].float()
 
 
 def first_token_logits(name: str, ids: Sequence[int], choices: Sequence[int]) -> list[float]:
     """flan-t5's logits for starting its answer with each of the tokens `choices`."""
 
     def forward(model: Any, ids: Any) -> Any:
-        read = model.encoder(input_ids=ids).last_hidden_state
-        start = ids.new_full((1, 1), model.config.decoder_start_token_id)
-        state = model.decoder(input_ids=start, encoder_hidden_states=read, use_cache=False).last_hidden_state
-        return model.lm_head.weight[list(choices)].float() @ state[0, 0].float()
+        return model.lm_head.weight[list(choices)].float() @ _answering(model, ids)[1]
 
     return _run(name, "AutoModelForSeq2SeqLM", forward, ids).tolist()
+
+
+def inner_state(name: str, ids: Sequence[int], start: int, end: int) -> np.ndarray:
+    """flan-t5's mean state over the tokens from `start` to `end`, and then its state as it is about to answer."""
+    import torch
+
+    def forward(model: Any, ids: Any) -> Any:
+        read, state = _answering(model, ids)
+        return torch.cat([read[start:end].mean(dim=0), state])
+
+    return _run(name, "AutoModelForSeq2SeqLM", forward, ids)
