@@ -12,6 +12,7 @@ _HOMES = {
     "unsupported_claims": "guard",
     "read_labels": "data.readers",
     "optimize": "apply.optimize",
+    "merge": "apply.merge",
     "rewrite": "apply.rewrite",
     "load_settings": "profiles",
     "Study": "study.notebook",

@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Profile = Annotated[str, typer.Option(help="quick, development, reference, openai, paper, or a TOML file.")]
+Profile = Annotated[str, typer.Option(help="quick, shop, development, reference, openai, paper, or a TOML file.")]
 Pairs = Annotated[
     list[tuple[str, str]] | None,
     typer.Option("-p", metavar="NAME VALUE", help="Change a setting. May be repeated."),
@@ -36,6 +36,7 @@ Headings = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=HEADING", help="Map a column, such as title=Artikel. May be repeated."),
 ]
+Encoding = Annotated[str | None, typer.Option(help="The text files' encoding, such as cp1251, if it is guessed wrong.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Try this many, and estimate the time for all.")]
 
 
@@ -133,6 +134,14 @@ def _columns(headings: Headings) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in headings or [])
 
 
+def _job_settings(name: str, profile: str, pairs: Pairs) -> "Settings":
+    from shelflab.apply.job import refuse_unused
+
+    settings = settings_from(profile, pairs)
+    refuse_unused(name, [setting.split(".")[0] for setting, _ in pairs or []])
+    return settings
+
+
 def _announce(outcome: "Outcome", out: Path) -> None:
     from shelflab.apply.output import report_path
 
@@ -142,33 +151,52 @@ def _announce(outcome: "Outcome", out: Path) -> None:
 @command
 def optimize(
     catalogue: Annotated[Path, typer.Argument(help="Listings as CSV, TSV, xlsx, JSON, JSON Lines or Parquet.")],
+    queries: Annotated[Path, typer.Option(metavar="FILE", help="A query column, and perhaps a listing_id column.")],
     out: Table,
-    queries: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A query column, and perhaps a listing_id column.")
-    ] = None,
+    fields: Annotated[str, typer.Option(help="The fields that may be edited.")] = "title,features,description",
     handbook: Annotated[Path | None, typer.Option(metavar="FILE", help="Use this, not our best one.")] = None,
-    matches: Annotated[int, typer.Option(min=1, help="The listings that a query with no id goes to.")] = 1,
+    matches: Annotated[int, typer.Option(min=1, help="The most listings that a query with no id goes to.")] = 1,
     title_limit: Annotated[int, typer.Option(min=1, help="No title grows past this many characters.")] = 200,
     column: Headings = None,
+    encoding: Encoding = None,
     limit: Limit = None,
-    profile: Profile = "quick",
+    profile: Profile = "shop",
     pairs: Pairs = None,
 ) -> None:
-    """Rewrite your listings for their queries, with a frozen GLOBE handbook. Run it again to resume."""
+    """Propose edits that raise your listings for their queries, as a table to review. Run it again to resume."""
     import shelflab
 
     outcome = shelflab.optimize(
         catalogue,
         queries,
         out=out,
+        fields=fields,
         handbook=handbook,
-        settings=settings_from(profile, pairs),
+        settings=_job_settings("optimize", profile, pairs),
         columns=_columns(column),
+        encoding=encoding,
         limit=limit,
         matches=matches,
         title_limit=title_limit,
     )
     _announce(outcome, out)
+    typer.echo("Review the table's accept column. Then `shelflab merge` puts the accepted edits into your export.")
+
+
+@command
+def merge(
+    review: Annotated[Path, typer.Argument(help="The table that optimize wrote, with your yes or no under accept.")],
+    catalogue: Annotated[Path, typer.Option(metavar="FILE", help="The export that you gave to optimize.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, in the export's format.")],
+    column: Headings = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write your export again with only the accepted cells changed, ready to import."""
+    import shelflab
+    from shelflab.text import counted
+
+    changed = shelflab.merge(review, catalogue, out=out, columns=_columns(column), encoding=encoding)
+    typer.echo(f"Changed {counted(len(changed), 'listing')}. Import {out} into your shop.")
 
 
 @command
@@ -176,13 +204,16 @@ def rewrite(
     queries: Annotated[Path, typer.Argument(help="A file with a query column.")],
     catalogue: Annotated[Path, typer.Option(metavar="FILE", help="The listings that the queries search.")],
     out: Table,
+    trec: Annotated[bool, typer.Option("--trec", help="Also write the runs and judgments in TREC's formats.")] = False,
     column: Headings = None,
+    encoding: Encoding = None,
     limit: Limit = None,
-    profile: Profile = "quick",
+    profile: Profile = "shop",
     pairs: Pairs = None,
 ) -> None:
     """Evolve your queries against your catalogue, with OptAgent. Run it again to resume."""
     import shelflab
 
-    settings, columns = settings_from(profile, pairs), _columns(column)
-    _announce(shelflab.rewrite(queries, catalogue, out=out, settings=settings, columns=columns, limit=limit), out)
+    options = {"columns": _columns(column), "encoding": encoding, "limit": limit, "trec": trec}
+    settings = _job_settings("rewrite", profile, pairs)
+    _announce(shelflab.rewrite(queries, catalogue, out=out, settings=settings, **options), out)

@@ -1,93 +1,126 @@
-"""One listing's rewrite for all of its queries, and its row of the output."""
+"""One listing's edit: draft it, check it, and keep it only if the ranker prefers it."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from html import escape
+from statistics import fmean
 
-from shelflab import globe
-from shelflab.data import cells
-from shelflab.data.columns import Row
-from shelflab.data.readers import listing_of
+from shelflab import globe, guard
+from shelflab.apply import tidy
 from shelflab.data.types import FIELDS, Field, Listing
 from shelflab.errors import FailedCall
-from shelflab.globe.episode import changed_fields
+from shelflab.text import sentences
 
-MOST_QUERIES = 5  # an editor sees this many of a listing's queries, the first in the file
-RICH = re.compile(r"<(a|img|table|iframe|video)\b", re.IGNORECASE)
+MOST_QUERIES = 5  # of a listing, the first in the file
+DRAFTS = 2  # for the title, and as many for the opening: one with each of the most promising behaviors
 
-
-@dataclass(frozen=True)
-class Edit:
-    row: Row
-    before: Listing
-    queries: Sequence[str]
-    revision: globe.Revision
-    failure: str = ""
-
-    @property
-    def changed(self) -> list[Field]:
-        return [name for name in FIELDS if name in changed_fields(self.before, self.revision.listing)]
-
-    @property
-    def notes(self) -> list[str]:
-        """What was put back, and why."""
-        refused = self.revision.refused
-        notes = [f"The {name} was put back: {'; '.join(reasons)}" for name, reasons in refused.items()]
-        notes += [f"The {name} was put back: no behavior used may edit it" for name in self.revision.out_of_scope]
-        return notes + ([f"The editor gave no usable reply: {self.failure}"] if self.failure else [])
-
-    def _cell(self, name: Field) -> str:
-        cell, new = self.row.values.get(name, ""), getattr(self.revision.listing, name)
-        if name not in self.changed:
-            return cells.unpacked(cell) if name == "features" else cells.typed(cell)
-        if name == "description" and cells.text(cell) != self.before.description:  # it came as HTML
-            return "".join(f"<p>{escape(line, quote=False)}</p>" for line in new.splitlines())
-        return cells.typed(new)
-
-    def record(self) -> dict[str, str]:
-        return {
-            "id": self.before.id,
-            "query": "\n".join(self.queries),
-            **{name: self._cell(name) for name in FIELDS},
-            "behaviors": ", ".join(self.revision.behaviors),
-            "changed": ", ".join(self.changed),
-            "notes": "\n".join(self.notes),
-        }
+Rivals = Mapping[str, Sequence[Listing]]  # for each query, the other products that it finds
 
 
 @dataclass
-class _Protected:
-    """Any editor, with what it must not touch put back before the guard reads the draft."""
+class Edit:
+    """Ranks count from 1, and there is one for each query."""
 
+    before: Listing
+    after: Listing
+    queries: Sequence[str]
+    ranks_before: Sequence[int] = ()
+    ranks_after: Sequence[int] = ()
+    texts: dict[Field, str] = field(default_factory=dict)  # the new title, and the opening that was added
+    behaviors: list[str] = field(default_factory=list)
+    declined: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    failure: str = ""
+
+    @property
+    def gain(self) -> float:
+        return fmean(self.ranks_before) - fmean(self.ranks_after) if self.ranks_before else 0.0
+
+
+def with_text(listing: Listing, name: Field, text: str) -> Listing:
+    """With a new title, or with one more bullet or sentence in front of the others."""
+    if name == "features":
+        return replace(listing, features=[text, *listing.features])
+    return replace(listing, **{name: text if name == "title" else f"{text}\n{listing.description}".strip()})  # type: ignore[arg-type]
+
+
+def _text(draft: Listing, name: Field) -> str:
+    """All that is taken from a draft: its title, or how its field opens."""
+    parts = {"title": [draft.title], "features": draft.features, "description": sentences(draft.description)}
+    return "".join(parts[name][:1]).strip()
+
+
+@dataclass(frozen=True)
+class Desk:
+    """The roles and limits that are the same for every listing."""
+
+    handbook: globe.Handbook
     editor: globe.Editor
-    title_limit: int
-    rich_body: bool
-    refused: dict[Field, list[str]] = field(default_factory=dict)
+    ranker: globe.Ranker
+    title_limit: int = 200
+    guarded: bool = True
 
-    def draft(self, query: str, listing: Listing, behaviors: Sequence[globe.Behavior]) -> globe.Draft:
-        draft = self.editor.draft(query, listing, behaviors)
-        if len(draft.listing.title) > max(self.title_limit, len(listing.title)):
-            self.refused["title"] = [f"it grew past {self.title_limit} characters"]
-        if self.rich_body and draft.listing.description != listing.description:
-            self.refused["description"] = ["an edit would lose its images, links or tables"]
-        return replace(draft, listing=replace(draft.listing, **{name: getattr(listing, name) for name in self.refused}))
+    def edit(self, listing: Listing, rivals: Rivals, fields: Sequence[Field]) -> Edit:
+        """Try for a better title, and then for an opening if some of the shopper's words are still missing."""
+        edit, query = Edit(listing, listing, list(rivals)), "; ".join(rivals)
+        try:
+            edit.ranks_before = edit.ranks_after = [self._places(q, [listing], rivals[q])[0][0] for q in rivals]
+            for name in sorted(fields, key=FIELDS.index):
+                needless = name != "title" and (tidy.opens_on(edit.after, query) or max(edit.ranks_after) == 1)
+                if tidy.wanted(query, edit.after.title) and not needless:
+                    self._improve(edit, name, query, rivals)
+        except FailedCall as failure:
+            edit.failure = str(failure)
+        return edit
+
+    def _places(self, query: str, versions: Sequence[Listing], rivals: Sequence[Listing]) -> list[tuple[int, int]]:
+        """For each version of a listing: its rank among the rivals, and its place in the ranking of them all."""
+        order = list(self.ranker.rank(query, [*versions, *rivals]))
+        places = [order.index(n) if n in order else len(order) for n in range(len(versions))]
+        return [(1 + sum(other >= len(versions) for other in order[:place]), place) for place in places]
+
+    def _drafts(self, edit: Edit, name: Field, query: str) -> dict[str, str]:
+        """Each text that is tidy enough to publish, with the behavior that made it."""
+        drafts, tries = {}, 0
+        for behavior in (replace(b, fields=(name,)) for b in self.handbook.active if name in b.fields):
+            if tries == DRAFTS or any(behavior.conflicts_with(self.handbook[used]) for used in edit.behaviors):
+                continue
+            draft = self.editor.draft(query, edit.after, [behavior])
+            edit.declined.update(draft.declined)
+            tries += not draft.declined
+            if (text := _text(draft.listing, name)) in ("", _text(edit.after, name)):
+                continue
+            if name == "title":
+                fault = tidy.title_fault(edit.before.title, text, query, self.title_limit)
+            else:
+                fault = tidy.opening_fault(edit.after, text, query)
+            if fault:
+                edit.notes.append(_refusal(name, text, fault))
+            else:
+                drafts.setdefault(text, behavior.id)
+        return drafts
+
+    def _improve(self, edit: Edit, name: Field, query: str, rivals: Rivals) -> None:
+        """Keep the best draft that falls for no query, scores higher for most, and passes the guard."""
+        if not (drafts := self._drafts(edit, name, query)):
+            return
+        versions = [edit.after, *(with_text(edit.after, name, text) for text in drafts)]
+        now, *placed = zip(*(self._places(q, versions, rivals[q]) for q in rivals), strict=True)
+        for places, text in sorted(zip(placed, drafts, strict=True), key=lambda pair: sum(p for _, p in pair[0])):
+            ranks, version = [rank for rank, _ in places], with_text(edit.after, name, text)
+            falls = any(new > old for new, old in zip(ranks, edit.ranks_after, strict=True))
+            if falls or 2 * sum(new < old for new, old in zip(places, now, strict=True)) <= len(rivals):
+                edit.notes.append(_refusal(name, text, "the ranker does not prefer it"))
+            elif reason := self._objection(edit.before, name, text, query):
+                edit.notes.append(_refusal(name, text, reason))
+            else:
+                edit.after, edit.ranks_after, edit.texts[name] = version, ranks, text
+                edit.behaviors.append(drafts[text])
+                return
+
+    def _objection(self, listing: Listing, name: Field, text: str, query: str) -> str:
+        refused = guard.enforce(listing, with_text(listing, name, text), query)[1] if self.guarded else {}
+        return "; ".join(refused.get(name, []))
 
 
-def edit_row(
-    row: Row,
-    queries: Sequence[str],
-    handbook: globe.Handbook,
-    editor: globe.Editor,
-    title_limit: int,
-    guarded: bool,
-) -> Edit:
-    if isinstance(editor, globe.LocalEditor):  # told the limit, it still makes the title edits that fit
-        editor = replace(editor, title_limit=title_limit)
-    rich_body = bool(RICH.search(cells.typed(row.values.get("description", ""))))
-    listing, protected = listing_of(row), _Protected(editor, title_limit, rich_body)
-    try:
-        revision = globe.edit("; ".join(queries[:MOST_QUERIES]), listing, handbook, protected, guarded)
-    except FailedCall as failure:
-        return Edit(row, listing, queries, globe.Revision(listing), str(failure))
-    return Edit(row, listing, queries, replace(revision, refused={**protected.refused, **revision.refused}))
+def _refusal(name: Field, text: str, reason: str) -> str:
+    return f"Not used as the {'title' if name == 'title' else 'opening'}, because {reason}: {text}"

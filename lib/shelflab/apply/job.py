@@ -1,7 +1,8 @@
 """What the two jobs share: their settings, their inputs, and working through a list."""
 
+import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -16,12 +17,36 @@ from shelflab.data.types import Listing, Query
 from shelflab.errors import ShelflabError
 from shelflab.models import account
 from shelflab.models.parallel import overlap
-from shelflab.profiles import Settings
-from shelflab.study.spending import prepare
+from shelflab.profiles import Settings, load_settings
+from shelflab.study.spending import chat_roles, prepare
 from shelflab.text import counted, duration
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+PROFILE = "shop"
+BOTH = ("engine", "shopper", "arguments", "models", "budget")
+USES = {
+    "optimize": ("editor", "ranker", "guard", *BOTH),
+    "rewrite": ("rewriter", "labels", "seed", "page_size", "population", "generations", "spend_scale", *BOTH),
+}
+SECONDS = {"optimize": (5, 0.5), "rewrite": (8, 4)}  # for one item on two cores: with the embedded model, and without
+WAVE = 32  # items that are worked on together, so that a model gets their prompts at once
+
+
+def refuse_unused(job: str, names: Iterable[str]) -> None:
+    if unused := [name for name in names if name not in USES[job]]:
+        raise ShelflabError(f"{job} does not use the setting {unused[0]!r}. It uses {', '.join(USES[job])}.")
+
+
+def checked(job: str, settings: Settings | None, **counts: int | None) -> Settings:
+    """The job's settings, once it is clear that it would ignore no change to their profile."""
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise ShelflabError(f"{name} must be at least 1, not {count}.")
+    settings = settings or load_settings(PROFILE)
+    refuse_unused(job, [name for name, usual in load_settings(settings.profile) if getattr(settings, name) != usual])
+    return settings
 
 
 def _table(source: "Source | Sequence[Listing] | Sequence[Query]") -> Source:
@@ -29,21 +54,24 @@ def _table(source: "Source | Sequence[Listing] | Sequence[Query]") -> Source:
     return pd.DataFrame(source) if isinstance(source, list | tuple) else source
 
 
-def catalogue_rows(source: "Source | Sequence[Listing]", columns: Columns | None) -> Iterator[Row]:
+def catalogue_columns(columns: Columns | None) -> Columns:
     """One mapping serves both files, since they share none of our names."""
-    own = {name: heading for name, heading in (columns or {}).items() if name not in QUERIES.headings}
-    return listing_rows(_table(source), own)
+    return {name: heading for name, heading in (columns or {}).items() if name not in QUERIES.headings}
 
 
-def query_rows(source: "Source | Sequence[Query]", columns: Columns | None) -> list[Row]:
+def catalogue_rows(source: "Source | Sequence[Listing]", columns: Columns | None, encoding: str | None) -> list[Row]:
+    return list(listing_rows(_table(source), catalogue_columns(columns), encoding=encoding))
+
+
+def query_rows(source: "Source | Sequence[Query]", columns: Columns | None, encoding: str | None) -> list[Row]:
     own = {name: heading for name, heading in (columns or {}).items() if name in QUERIES.headings}
-    return list(read_rows(_table(source), QUERIES, own))
+    return list(read_rows(_table(source), QUERIES, own, encoding=encoding))
 
 
-def check_counts(**counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and count < 1:
-            raise ShelflabError(f"{name} must be at least 1, not {count}.")
+def say_how_long(job: str, count: int, noun: str, settings: Settings, roles: Collection[str]) -> None:
+    embedded = any(settings.models[name].embedded for _, name in chat_roles(settings, roles))
+    seconds = 20 + count * SECONDS[job][not embedded]
+    print(f"{counted(count, noun)}: about {duration(seconds)} on two cores. Run it again to resume.", file=sys.stderr)
 
 
 @contextmanager
@@ -64,18 +92,14 @@ def work(function: Callable[[T], R], items: Sequence[T], limit: int | None, noun
     """
     first, *rest = items[:limit]
     with tqdm(total=1 + len(rest), desc=counted(1 + len(rest), noun), unit=noun, smoothing=0, leave=False) as bar:
-
-        def step(item: T) -> R:
-            result = function(item)
-            with bar.get_lock():
-                bar.update()
-            return result
-
         started = time.monotonic()
-        results = [step(first)]
+        results = overlap(function, [first])
+        bar.update()
         if rest:
             started = time.monotonic()
-            results += overlap(step, rest)
+        for start in range(0, len(rest), WAVE):
+            results += overlap(function, rest[start : start + WAVE])
+            bar.update(len(results) - bar.n)
     if len(results) == len(items):
         return results, []
     whole = duration((time.monotonic() - started) / max(1, len(rest)) * len(items))

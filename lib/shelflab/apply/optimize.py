@@ -1,139 +1,141 @@
-"""Apply a frozen handbook to a catalogue."""
+"""Propose edits to a catalogue's listings, with a frozen handbook."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import pandas as pd
 
-from shelflab.apply import job, output
-from shelflab.apply.edits import Edit, edit_row
+from shelflab import globe
+from shelflab.apply import job, matching, output
+from shelflab.apply.cells import shown, with_opening
+from shelflab.apply.edits import MOST_QUERIES, Desk, Edit
+from shelflab.apply.seller_editor import SellerEditor
 from shelflab.data.columns import Columns, Row
-from shelflab.data.readers import listing_of, query_of
+from shelflab.data.readers import is_live, listing_of
+from shelflab.data.resave import room
 from shelflab.data.sheets import Source
-from shelflab.data.types import FIELDS, Listing, Query
+from shelflab.data.types import FIELDS, Field, Listing, Query
 from shelflab.errors import ShelflabError
 from shelflab.globe import Handbook
-from shelflab.profiles import Settings, load_settings
-from shelflab.study.globe.cast import editor as cast_editor
-from shelflab.study.optagent.cast import engine as cast_engine
+from shelflab.profiles import Settings
+from shelflab.study import inputs
+from shelflab.study.globe import cast as globe_cast
+from shelflab.study.optagent import cast as optagent_cast
 from shelflab.text import counted
 
 HANDBOOKS = Path(__file__).parents[1] / "handbooks"
+RIVALS = 9
 
 
 def optimize(
     catalogue: "Source | Sequence[Listing]",
-    queries: "Source | Sequence[Query] | None" = None,
+    queries: "Source | Sequence[Query]",
     *,
     out: str | Path | None = None,
+    fields: str | Sequence[str] = FIELDS,
     handbook: Handbook | str | Path | None = None,
     settings: Settings | None = None,
     columns: Columns | None = None,
+    encoding: str | None = None,
     limit: int | None = None,
     matches: int = 1,
     title_limit: int = 200,
 ) -> output.Outcome:
-    """One rewrite for each listing that has a query or, with no `queries`, for every listing.
+    """One row for each listing that has a query, with its text and rank before and after.
 
-    A query that names no listing goes to its first `matches` search results. With `out`, a .csv or .xlsx
-    file, the table is written there and the report beside it. `settings` picks the editor.
+    A query that names no listing goes to at most `matches` that the judge accepts. With `out`, a .csv or .xlsx
+    file, the table is written there and the report beside it. `settings` picks the editor and the ranker.
     """
-    settings, path = settings or load_settings(), Path(out).expanduser() if out else None
-    job.check_counts(limit=limit, matches=matches, title_limit=title_limit)
+    settings = job.checked("optimize", settings, limit=limit, matches=matches, title_limit=title_limit)
+    allowed, path = _fields(fields), Path(out).expanduser() if out else None
     if path:
         output.check_out(path, [catalogue, queries, handbook])
-    rows = {row.required("id"): row for row in job.catalogue_rows(catalogue, columns)}
-    listings = [listing_of(row) for row in rows.values()]
-    book = _handbook(handbook, blind=queries is None)
-    wanted: dict[str, list[str]] = {id: [] for id in rows}
-    unmatched: list[str] = []
-    if queries is not None:
-        wanted, unmatched = assign(job.query_rows(queries, columns), listings, settings.engine, matches)
-    editor = cast_editor(settings)
+    rows = {row.required("id"): row for row in job.catalogue_rows(catalogue, columns, encoding)}
+    live = {name: listing_of(row) for name, row in rows.items() if is_live(row)}
+    named, unnamed = matching.by_name(job.query_rows(queries, columns, encoding), list(rows))
+    desk = desk_for(settings, handbook, title_limit)
+    roles = ["editor", "ranker", *["shopper"] * bool(unnamed)]
+    job.say_how_long("optimize", min(limit or len(live), len(named) + len(unnamed)), "listing", settings, roles)
+    search = optagent_cast.engine(settings, list(live.values()), RIVALS + matches).search
 
-    def edit(id: str) -> Edit:
-        return edit_row(rows[id], wanted[id], book, editor, title_limit, settings.guard)
+    def edit(name: str) -> Edit:
+        found = {query: search(query, RIVALS + 1) for query in wanted[name][:MOST_QUERIES]}
+        rivals = {query: [other for other in page if other.id != name][:RIVALS] for query, page in found.items()}
+        return desk.edit(live[name], rivals, _editable(rows[name], live[name], allowed))
 
-    with job.budget("optimize", settings, ["editor"], path):
-        edits, trial = job.work(edit, list(wanted), limit, "listing")
-    if all(edit.failure for edit in edits):
-        raise ShelflabError(f"The editor gave no usable reply for any listing: {edits[0].failure}")
-    summary = [*_summary(edits, len(rows) - len(wanted), unmatched, settings), *trial]
-    outcome = _outcome(edits, summary, book, unmatched)
+    with job.budget("optimize", settings, roles, path):
+        judge = partial(matching.accepted, search, optagent_cast.shopper(settings), matches)
+        wanted, unmatched = matching.assign(named, unnamed, judge, list(live))
+        edits, trial = job.work(edit, list(wanted), limit, "listing") if wanted else ([], [])
+    if edits and all(edit.failure for edit in edits):
+        raise ShelflabError(f"No listing could be edited. {edits[0].failure}")
+    summary = [*_summary(edits, len(live) - len(wanted), len(rows) - len(live), unmatched, settings), *trial]
+    table = pd.DataFrame([_record(edit, rows[edit.before.id]) for edit in edits], columns=COLUMNS)
+    uses = Counter(desk.handbook[name] for edit in edits for name in edit.behaviors)
+    best_first = sorted(edits, key=lambda edit: (-edit.gain, not edit.texts))
+    report = output.render("optimize.html", summary=summary, edits=best_first, uses=uses, unmatched=unmatched)
+    outcome = output.Outcome(table, summary, report)
     if path:
         outcome.save(path)
     return outcome
 
 
-def _handbook(choice: Handbook | str | Path | None, blind: bool) -> Handbook:
-    shipped = HANDBOOKS / ("query_blind.json" if blind else "best.json")
-    if choice is None and blind and not shipped.exists():
-        raise ShelflabError(
-            "Give the queries that these listings should rank for: --queries FILE, with a `query` column. "
-            "Editing without the query gave no measured gain (see docs/results.md)."
-        )
-    return choice if isinstance(choice, Handbook) else Handbook.load(choice or shipped)
+def _fields(fields: str | Sequence[str]) -> list[str]:
+    names = fields.lower().replace(",", " ").split() if isinstance(fields, str) else list(fields)
+    if not names or not set(names) <= set(FIELDS):
+        raise ShelflabError(f"fields must be one or more of {', '.join(FIELDS)}, not {fields!r}.")
+    return names
 
 
-def assign(
-    rows: Sequence[Row], listings: Sequence[Listing], engine: str, matches: int
-) -> tuple[dict[str, list[str]], list[str]]:
-    """The distinct queries of each listing that has any, in catalogue order; and those that found none."""
-    queries = [query_of(row) for row in rows]
-    wanted: dict[str, dict[str, None]] = {listing.id: {} for listing in listings}
-    for row, query in zip(rows, queries, strict=True):
-        if query.listing_id in wanted:
-            wanted[query.listing_id][query.text] = None
-        elif query.listing_id:
-            row.fail(
-                f"the catalogue has no listing {query.listing_id!r}; its ids look like {listings[0].id!r}. "
-                "Correct it, or leave it empty to have the query matched by search."
-            )
-    unnamed = dict.fromkeys(query.text for query in queries if not query.listing_id)
-    unmatched = []
-    if unnamed:
-        search = cast_engine(engine, listings).search
-        for text in unnamed:
-            found = search(text, matches)
-            unmatched += [] if found else [text]
-            for listing in found:
-                wanted[listing.id][text] = None
-    if not any(wanted.values()):
-        raise ShelflabError(
-            f"No query in {rows[0].source} finds a listing. Add a listing_id column, "
-            "or give the catalogue that these queries are for."
-        )
-    return {id: list(texts) for id, texts in wanted.items() if texts}, unmatched
+def desk_for(settings: Settings, handbook: Handbook | str | Path | None, title_limit: int = 200) -> Desk:
+    """Each kind of editor ships with the behaviors that were measured with it."""
+    fast = partial(globe.LocalEditor, title_limit)
+    editor = inputs.role("editor", settings.editor, settings, SellerEditor, {"local": fast})
+    if not isinstance(handbook, Handbook):
+        handbook = Handbook.load(handbook or HANDBOOKS / ("fast.json" if settings.editor == "local" else "best.json"))
+    return Desk(handbook, editor, globe_cast.ranker(settings.ranker, settings), title_limit, settings.guard)
 
 
-def _summary(edits: Sequence[Edit], left_out: int, unmatched: Sequence[str], settings: Settings) -> list[str]:
-    changed = Counter(name for edit in edits for name in edit.changed)
-    refused = sum(len(edit.revision.refused) for edit in edits)
-    failed = sum(bool(edit.failure) for edit in edits)
-    declined = sorted({id for edit in edits for id in edit.revision.declined})
-    fields = ", ".join(f"{name} {changed[name]:,}" for name in FIELDS)
-    sentences: Mapping[str, object] = {
-        f"Rewrote {sum(bool(edit.changed) for edit in edits):,} of {counted(len(edits), 'listing')} "
-        f"with the {settings.editor} editor ({fields}).": True,
-        f"The guard and the other checks put back {counted(refused, 'field')}.": settings.guard,
-        "The guard was off, so nothing checked that these rewrites are faithful.": not settings.guard,
-        f"Left out {counted(left_out, 'listing')} that no query names or finds.": left_out,
-        f"{counted(len(unmatched), 'query')} found no listing.": unmatched,
-        f"The editor gave no usable reply for {counted(failed, 'listing')}, left unchanged.": failed,
-        f"This editor cannot carry out {', '.join(declined)}; a chat editor may.": declined,
+def _editable(row: Row, listing: Listing, allowed: Sequence[str]) -> list[Field]:
+    """The title, and one field for an opening: the bullets if there are some and one more fits, or else the description."""
+    fits = len(shown(row, "features").splitlines()) < (room(row) or math.inf)
+    order: list[Field] = ["features", "description"] if listing.features else ["description", "features"]
+    places = [name for name in order if name in allowed and name in row.values and (fits or name != "features")]
+    return [*(name for name in FIELDS[:1] if name in allowed), *places[:1]]
+
+
+COLUMNS = ["id", "query", *FIELDS, "behaviors", "changed", "notes", *(f"{name}_before" for name in FIELDS)]
+COLUMNS += ["rank_before", "rank_after", "accept"]
+
+
+def _record(edit: Edit, row: Row) -> list[object]:
+    before = {name: shown(row, name) for name in FIELDS}
+    new = {name: text if name == "title" else with_opening(before[name], text, name) for name, text in edit.texts.items()}
+    ranks = [round(fmean(ranks), 2) if ranks else math.nan for ranks in (edit.ranks_before, edit.ranks_after)]
+    about = ", ".join(dict.fromkeys(edit.behaviors)), ", ".join(new), "\n".join([*edit.notes, edit.failure]).strip()
+    texts = (before | new).values()
+    return [edit.before.id, "\n".join(edit.queries), *texts, *about, *before.values(), *ranks, "yes" if new else "no"]
+
+
+def _summary(edits: Sequence[Edit], left_out: int, drafts: int, unmatched: Sequence[str], settings: Settings) -> list[str]:
+    changed = Counter(name for edit in edits for name in edit.texts)
+    edited, failed = sum(bool(edit.texts) for edit in edits), sum(bool(edit.failure) for edit in edits)
+    declined = sorted({name for edit in edits for name in edit.declined})
+    openings, gain = changed.total() - changed["title"], fmean([edit.gain for edit in edits] or [0])
+    sentences = {
+        f"{sum(edit.gain > 0 for edit in edits):,} of {counted(len(edits), 'listing')} rose in the {settings.ranker} "
+        f"ranker, and none fell. The mean gain is {gain:.2f} places.": True,
+        f"The {settings.editor} editor changed {counted(edited, 'listing')}: {counted(changed['title'], 'title')} "
+        f"and {counted(openings, 'opening')}. The others are best left as they are.": True,
+        "The guard was off, so nothing checked that these edits are true.": not settings.guard,
+        f"Left out {counted(left_out, 'listing')} with no query.": left_out,
+        f"Left alone {counted(drafts, 'product')} not on sale, such as drafts.": drafts,
+        f"{counted(len(unmatched), 'query')} matched no product that the judge accepts.": unmatched,
+        f"A model gave no usable reply for {counted(failed, 'listing')}.": failed,
+        f"This editor cannot carry out {', '.join(declined)}; a language model may.": declined,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
-
-
-def _outcome(edits: Sequence[Edit], summary: list[str], handbook: Handbook, unmatched: Sequence[str]) -> output.Outcome:
-    uses = Counter(id for edit in edits for id in edit.revision.behaviors)
-    report = output.render(
-        "optimize.html",
-        summary=summary,
-        behaviors={id: handbook[id] for id, _ in uses.most_common()},
-        uses=uses,
-        edits=[edit for edit in edits if edit.changed or edit.notes],
-        unmatched=unmatched,
-    )
-    return output.Outcome(pd.DataFrame([edit.record() for edit in edits]), summary, report)

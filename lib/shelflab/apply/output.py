@@ -15,7 +15,7 @@ import pandas as pd
 
 from shelflab.errors import ShelflabError
 from shelflab.files import inert, replacing, write_text
-from shelflab.globe.display import diff_html, paragraph_html
+from shelflab.globe.display import marked_html, paragraph_html
 
 MOST_SHOWN = 2000  # rows in a report, so that a browser can open it
 EXCEL_CELL = 32_767  # characters
@@ -23,7 +23,7 @@ EXCEL_CELL = 32_767  # characters
 _pages = jinja2.Environment(
     loader=jinja2.PackageLoader("shelflab.apply"), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_pages.globals.update(diff_html=diff_html, most_shown=MOST_SHOWN)
+_pages.globals.update(marked_html=marked_html, most_shown=MOST_SHOWN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +52,25 @@ def report_path(out: Path) -> Path:
     return out.with_suffix(".html")
 
 
-def check_out(out: Path, sources: Iterable[object]) -> None:
-    """Refuse, before any work, a place that cannot be written or that holds one of the job's inputs."""
+def check_out(out: Path, sources: Iterable[object], more: Iterable[Path] = ()) -> None:
+    """Check the places of a job's table, its report and any `more` files."""
     if out.suffix.lower() not in WRITERS:
         raise ShelflabError(f"Cannot write {out}. Give a name that ends in {' or '.join(WRITERS)}.")
+    check_writable([out, report_path(out), *more], sources)
+
+
+def check_writable(paths: Iterable[Path], sources: Iterable[object]) -> None:
+    """Refuse, before any work, a place that cannot be written or that holds one of the job's inputs."""
     inputs = [Path(source).expanduser() for source in sources if isinstance(source, str | os.PathLike)]
-    for path in (out, report_path(out)):
+    for path in paths:
         if path.is_dir():
             raise ShelflabError(f"{path} is a folder. Give the output another name.")
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
             raise ShelflabError(f"{path} is an input, and is never overwritten. Give the output another name.")
-    try:
-        tempfile.TemporaryFile(dir=next(folder for folder in out.absolute().parents if folder.exists())).close()
-    except OSError as error:
-        raise ShelflabError(f"Cannot write in {out.parent}: {error.strerror}. Choose another folder.") from None
+        try:
+            tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
+        except OSError as error:
+            raise ShelflabError(f"Cannot write in {path.parent}: {error.strerror}. Choose another folder.") from None
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

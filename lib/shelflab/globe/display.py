@@ -36,6 +36,11 @@ def _marked(old: Sequence[str], new: Sequence[str]) -> str:
     return "".join(pieces)
 
 
+def marked_html(old: str, new: str) -> str:
+    """One text, with its changes marked word by word."""
+    return _marked(*(re.findall(r"\w+|\W", text) for text in (old, new)))
+
+
 def _pieces(listing: Listing, field: Field) -> list[str]:
     if field == "features":
         return [f"• {feature}\n" for feature in listing.features]

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from shelflab.models.parallel import CORES
+from shelflab.models.parallel import CORES, using
 
 STEP = 192  # tokens read in one step
 ROOM = 18_000  # tokens held for all the open prompts; SmolLM3 needs 72 kB for each
@@ -88,7 +88,12 @@ class Batcher:
     def submit(self, job: Job) -> None:
         """Queue a job. Its `done` gives the outcome, and cancelling that drops the job."""
         self.waiting.append(job)
-        self.worker.submit(self._drain)
+        self.worker.submit(self._take_turn)
+
+    def _take_turn(self) -> None:
+        if self.waiting:
+            with using(CORES):
+                self._drain()
 
     @torch.inference_mode()
     def _drain(self) -> None:

@@ -6,8 +6,9 @@ waits for a thread, and takes on more whenever some are free.
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -21,7 +22,20 @@ GRACE = 3  # seconds that Ctrl-C leaves for the calls in flight to reach the cac
 _width = CORES + 1
 _extra = 0  # threads at work, beyond the first of each overlap
 _lock = threading.Lock()
+_queue, _idle = threading.Lock(), threading.Semaphore(CORES)
 _enclosing: ContextVar[tuple["_Job", ...]] = ContextVar("enclosing", default=())
+
+
+@contextmanager
+def using(cores: int) -> Iterator[None]:
+    """Hold some cores. Models take turns, since threads that share a product's work crawl if one must wait."""
+    with _queue:
+        for _ in range(cores):
+            _idle.acquire()
+    try:
+        yield
+    finally:
+        _idle.release(cores)
 
 
 def widen(tasks: int) -> None:

@@ -21,7 +21,7 @@ from tokenizers import Tokenizer
 
 from shelflab.models import download
 from shelflab.models.cache import HOME
-from shelflab.models.parallel import CORES
+from shelflab.models.parallel import CORES, using
 from shelflab.models.pretrained import BERTS, REVISIONS
 
 T = TypeVar("T")
@@ -143,6 +143,7 @@ def _run(name: str, kind: str, forward: Callable[..., Any], *rows: Sequence[int]
 
     model = _loaded(name, kind)
 
+    @using(1)
     @torch.inference_mode()
     def work() -> np.ndarray:
         return forward(model, *(torch.tensor([row], device=device()) for row in rows)).float().cpu().numpy()
@@ -153,7 +154,9 @@ def _run(name: str, kind: str, forward: Callable[..., Any], *rows: Sequence[int]
 def embedding(name: str, ids: Sequence[int]) -> np.ndarray:
     """The mean of the token vectors, at unit length."""
     if device() == "cpu":
-        states = np.array(_bert(name)[0].forward_batch([ids]).last_hidden_state)
+        encoder, _ = _bert(name)
+        with using(1):
+            states = np.array(encoder.forward_batch([ids]).last_hidden_state)
     else:
         states = _run(name, "AutoModel", lambda model, ids: model(ids).last_hidden_state, ids)
     mean = states[0].mean(axis=0)
@@ -164,7 +167,8 @@ def relevance(name: str, ids: Sequence[int], type_ids: Sequence[int]) -> float:
     """A cross-encoder's logit."""
     if device() == "cpu":
         encoder, head = _bert(name)
-        pooled = np.array(encoder.forward_batch([ids], token_type_ids=[type_ids]).pooler_output)[0]
+        with using(1):
+            pooled = np.array(encoder.forward_batch([ids], token_type_ids=[type_ids]).pooler_output)[0]
         return float((head["weight"] @ pooled + head["bias"])[0])
 
     def forward(model: Any, ids: Any, types: Any) -> Any:

@@ -13,15 +13,16 @@ TEMPERATURE = 0.7
 LONGEST = 400  # characters
 
 GOAL = """\
-You improve searches in an online shop whose engine matches words against product listings. A customer typed
-`query`. A good search fills the first page with products that this customer would want to buy.
+You improve searches in an online shop. A customer typed `query`. A good search fills the first page with products
+that this customer would want to buy.
 
 Keep the customer's intent and every requirement: the kind of product, who it is for, brand, character, size,
 colour and material. Invent none. Correct misspellings, translate into the language of the listings (English,
-unless you are shown otherwise), and use the words that sellers put in their titles. The engine does not
-understand "without" or "no", and will find the very thing that was ruled out: use the sellers' word for its
-absence, such as "cordless". Write a short search with no operators or quotation marks, as `text`."""
-
+unless you are shown otherwise), and use the words that sellers put in their titles. Write a short search with no
+operators or quotation marks, as `text`."""
+WORD_MATCHING = """\
+The shop's engine matches words against product listings. It does not understand "without" or "no", and will find
+the very thing that was ruled out: use the sellers' word for its absence, such as "cordless"."""
 REWRITE = """\
 Write the rewrite that you expect to work best. If `earlier` lists rewrites, yours must differ from each in
 its words and not just their order: try synonyms, a more or less specific name, or another likely reading."""
@@ -43,12 +44,13 @@ class Search(BaseModel):
 @dataclass(frozen=True)
 class ChatRewriter:
     chat: Chat
+    matches_words: bool = True  # whether the engine is known to, as BM25 does
 
     def _ask(self, task: str, seed: str, **data: object) -> str:
         def usable(reply: Search) -> bool:
             return 0 < len(reply.text.strip()) <= LONGEST
 
-        task = f"{GOAL}\n\n{task}"
+        task = "\n\n".join([GOAL, *[WORD_MATCHING] * self.matches_words, task])
         return self.chat.ask(task, data, Search, temperature=TEMPERATURE, sample=seed, check=usable).text
 
     def rewrite(self, query: str, earlier: Sequence[str], seed: str) -> str:

@@ -20,10 +20,10 @@ class Judgment:
 
 
 class SearchEngine(Protocol):
-    """An engine that is set by import path is built from the catalogue: `MyEngine(listings)`."""
+    """An engine that is set by import path is built from the catalogue: `MyEngine(listings, **arguments)`."""
 
     def search(self, query: str, size: int) -> Sequence[Listing]:
-        """At most `size` results, best first."""
+        """At most `size` results, best first. An engine that is set by import path may give their ids."""
 
 
 class Shopper(Protocol):

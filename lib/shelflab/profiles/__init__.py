@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from shelflab.errors import ShelflabError
 from shelflab.models.endpoint import Endpoint
@@ -13,6 +13,7 @@ from shelflab.models.pretrained import SMOLLM3
 
 # A list may be typed on a command line as "a,b".
 Names = Annotated[list[str], BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)]
+ROLES = ("editor", "ranker", "reflector", "moderator", "engine", "shopper", "rewriter")
 Share = Annotated[float, Field(ge=0, le=1)]
 BUILT_IN = {"models": {"smollm3": {"model": SMOLLM3, "embedded": True, "excerpt": 240}}}  # every profile has these
 
@@ -28,6 +29,7 @@ class SharedSettings(BaseModel):
     queries: str = ""
     labels: str = ""
     models: dict[str, Endpoint] = {}
+    arguments: dict[str, dict[str, Any]] = {}  # keyword arguments for a role that is set by import path
     query_split: Literal["test", "development"] = "test"  # which queries the methods are measured on
 
 
@@ -75,6 +77,14 @@ class Settings(GlobeSettings, OptAgentSettings):
     redraw: bool = False
     verdicts: bool = True
     budget: float | None = Field(default=None, ge=0)  # dollars
+
+    @model_validator(mode="after")
+    def _arguments_have_a_role(self) -> "Settings":
+        for role in self.arguments:
+            choice = getattr(self, role) if role in ROLES else ""
+            if ":" not in choice or choice in self.models:
+                raise ShelflabError(f"There are arguments for {role!r}, which is no role set by an import path.")
+        return self
 
 
 def _read(profile: str) -> dict[str, Any]:

@@ -13,8 +13,8 @@ OPTIONS = {"profile", "out", "redraw"}
 
 
 def _value(name: str, text: str) -> Any:
-    """Settings convert their own text. A list, a table or an endpoint's free parameter is read as JSON."""
-    if text.startswith(("[", "{")) or ".parameters." in name:
+    """Settings convert their own text. A list, a table, or a free parameter or argument is read as JSON."""
+    if text.startswith(("[", "{")) or ".parameters." in name or name.startswith("arguments."):
         with suppress(json.JSONDecodeError):
             return json.loads(text)
     return text

@@ -28,7 +28,7 @@ EXPERIMENTS = {
     "04_sign_test": [modifies.replay],
     "05_query_evolution": [comparison.comparison, plus.plus],
     "06_ga_ablations": [ga_ablations.ablations, agreement.agreement],
-    "07_beyond_the_papers": [beyond.efficiency, beyond.ideas, beyond.leave_one_out, beyond.query_blind],
+    "07_beyond_the_papers": [beyond.efficiency, beyond.ideas, beyond.leave_one_out],
 }
 EPISODES = ("batch_size", "dev_episodes", "test_episodes", "held_out_episodes")
 BATCH, QUERIES, PAGE = 20, 6, 10  # the most that a rehearsal has
@@ -78,7 +78,7 @@ def _rehearsal(full: Settings, small: Settings) -> Iterator[dict[int, Call]]:
         "study.inputs.dataset": lambda *_: data(),
         "study.globe.cast.episodes": lambda _: episodes(),
         "study.globe.runs.is_cut": lambda _: False,
-        "study.optagent.cast.engine": lambda _, listings: BM25(listings),
+        "study.optagent.cast.engine": lambda _, listings, depth: BM25(listings),
         "globe.moderator.vector": lambda *_: np.zeros(1),
         "guard.enforce": lambda _, rewrite, query: (rewrite, {}),
     }

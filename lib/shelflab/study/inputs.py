@@ -56,7 +56,7 @@ def dataset(name: str, settings: SharedSettings) -> Dataset:
     queries = readers.read_queries(settings.queries) if settings.queries else public.etsy()
     vocabulary = public.vocabulary(listings.values())
     distinct = {q.text: replace(q, segment=q.segment or public.observed_segment(q.text, vocabulary)) for q in queries}
-    labels = readers.read_labels(settings.labels) if settings.labels else {}
+    labels = readers.read_labels(settings.labels, queries=settings.queries) if settings.labels else {}
     matches: dict[str, list[str]] = {}
     for query in queries:
         if query.listing_id:
@@ -87,7 +87,7 @@ def role(
     if choice in local:
         return local[choice]()
     if ":" in choice:
-        return imported(choice)()
+        return imported(choice)(**settings.arguments.get(name, {}))
     known = ", ".join([*local, *settings.models])
     raise ShelflabError(f"No {name} is called {choice!r}. Give one of {known}, or an import path module:Class.")
 

@@ -99,6 +99,12 @@ def run(experiment: Experiment, settings: Settings) -> Records:
     return load(experiment, settings)[0]
 
 
+def stored(name: str, settings: Settings) -> Records:
+    """The records under a name, if there are any, whatever made them."""
+    home = folder("results", settings) / "records" / name
+    return _read(home, manifest) if (manifest := read_manifest(home)) else {}
+
+
 def peer(name: str, beside: str, settings: Settings) -> Records:
     """Records that a benchmark left, if they were made for the records `beside`, with the same settings and data."""
     found = manifests(settings)
@@ -110,5 +116,5 @@ def peer(name: str, beside: str, settings: Settings) -> Records:
     same = theirs["data"] == ours["data"] and all(a[key] == b[key] for key in a.keys() & b.keys() - {"models"})
     same &= all(b["models"].get(key, model) == model for key, model in a["models"].items())
     if same and theirs.get("beside", library[0]) == ours.get("code", library[1]):
-        return _read(folder("results", settings) / "records" / name, found[name])
+        return stored(name, settings)
     return {}

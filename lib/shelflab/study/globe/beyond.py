@@ -1,4 +1,4 @@
-"""Beyond the paper: gain against ranker calls, globe_plus without each idea, and editing without the query."""
+"""Beyond the paper: gain against ranker calls, and globe_plus without each idea."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -60,25 +60,3 @@ def leave_one_out(settings: Settings) -> Records:
             )
     columns = ["seed", "behavior", "name", "regression", "shared_credit", "left_out", "n"]
     return {"behaviors": pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[3:], float))}
-
-
-@dataclass(frozen=True)
-class Blindfolded:
-    """Any editor, with the query taken away."""
-
-    editor: Editor
-
-    def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
-        return self.editor.draft("", listing, behaviors)
-
-
-def query_blind(settings: Settings) -> Records:
-    """One rewrite for all queries. The ranker still sees each query."""
-    sighted = Bench.of(settings)
-    bench = sighted.recast(editor=Blindfolded(sighted.roles.editor))
-    frames, runs = [bench.test_everywhere(SEED_HANDBOOK, method="static", seed=settings.seed)], []
-    for seed in tqdm(bench.seeds, "Query-blind", leave=False):
-        run = bench.globe_plus(seed, sighted.globe(seed).calls)
-        frames.append(bench.test_everywhere(run.handbook, method="globe_plus", seed=seed))
-        runs.append(run.summary(seed=seed))
-    return {"episodes": pd.concat(frames), "runs": pd.DataFrame(runs)}

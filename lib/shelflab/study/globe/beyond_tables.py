@@ -47,7 +47,7 @@ def _target(name: str, margin: Estimate | None, floor: float, settings: Settings
     }
 
 
-def targets_table(efficiency: Records, main: Records, blind: Records, settings: Settings) -> pd.DataFrame:
+def targets_table(efficiency: Records, main: Records, settings: Settings) -> pd.DataFrame:
     episodes, targets = efficiency["episodes"], []
     half = select(episodes, method="globe_plus", budget=0.5)
     for peer, label in (("globe", "GLOBE"), ("gepa", "GEPA")):
@@ -59,8 +59,6 @@ def targets_table(efficiency: Records, main: Records, blind: Records, settings: 
         ours, theirs = (by_episode(select(main["episodes"], method=m, ranker=ranker)) for m in ("globe_plus", "globe"))
         targets.append((f"MRG on {ranker}, less twice GLOBE's", estimate(ours.mrg - 2 * theirs.mrg), 0))
         targets.append((f"Half of GLOBE's DSR on {ranker}, less ours", estimate(theirs.dsr / 2 - ours.dsr), 0))
-    unseen = select(blind["episodes"], method="globe_plus", ranker=settings.ranker)
-    targets.append(("MRG without seeing the query", estimate(by_episode(unseen).mrg), 0))
     return pd.DataFrame([_target(*target, settings) for target in targets])
 
 

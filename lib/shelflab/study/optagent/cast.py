@@ -8,6 +8,7 @@ from shelflab.errors import ShelflabError
 from shelflab.models.chat import Chat
 from shelflab.models.pretrained import FLAN_LARGE
 from shelflab.optagent import BM25, ChatRewriter, ChatShopper, Fitness, LocalRewriter, LocalShopper, prices
+from shelflab.optagent.own_engine import OwnEngine
 from shelflab.optagent.roles import Roles, Rules, SearchEngine, Shopper
 from shelflab.optagent.shoppers import CrossEncoderShopper, YesNoJudge
 from shelflab.profiles import OptAgentSettings
@@ -18,21 +19,27 @@ SHOPPERS: dict[str, Callable[[], Shopper]] = {
     "flan-t5-large": partial(LocalShopper, FLAN_LARGE),
     "cross-encoder": CrossEncoderShopper,
 }
+DEPTH = 100  # results read, so that ten labelled ones can be found among them
 MOST_EMPTY = 1 / 3  # of the queries may find nothing as typed: misspelt and foreign ones often do
 
 
-def engine(choice: str, listings: Sequence[Listing]) -> SearchEngine:
-    if choice == "bm25":
+def engine(settings: OptAgentSettings, listings: Sequence[Listing], depth: int = 2 * DEPTH) -> SearchEngine:
+    if settings.engine == "bm25":
         return BM25(listings)
-    if ":" not in choice:
-        raise ShelflabError(f"No engine is called {choice!r}. Give bm25, or an import path module:Class.")
-    return inputs.imported(choice)(listings)
+    if ":" not in settings.engine:
+        raise ShelflabError(f"No engine is called {settings.engine!r}. Give bm25, or an import path module:Class.")
+    build = partial(inputs.imported(settings.engine), **settings.arguments.get("engine", {}))
+    return OwnEngine(settings.engine, build, listings, max(depth, 2 * settings.page_size))
 
 
-def roles(settings: OptAgentSettings, listings: Iterable[Listing]) -> Roles:
-    """What `evolve` needs, for a catalogue."""
+def shopper(settings: OptAgentSettings) -> Shopper:
+    return inputs.role("shopper", settings.shopper, settings, ChatShopper, SHOPPERS)
+
+
+def roles(settings: OptAgentSettings, listings: Iterable[Listing], depth: int = 2 * DEPTH) -> Roles:
+    """What `evolve` needs, for a catalogue. An engine of one's own is asked for `depth` results."""
     catalogue = list(listings)
-    search = engine(settings.engine, catalogue)
+    search = engine(settings, catalogue, depth)
     rewriters = {"local": lambda: LocalRewriter(catalogue, search)}
     rules = Rules(
         page_size=settings.page_size,
@@ -42,9 +49,9 @@ def roles(settings: OptAgentSettings, listings: Iterable[Listing]) -> Roles:
         mutation=settings.mutation,
         fitness=Fitness(spend_scale=settings.spend_scale),
     )
-    shopper = inputs.role("shopper", settings.shopper, settings, ChatShopper, SHOPPERS)
-    rewriter = inputs.role("rewriter", settings.rewriter, settings, ChatRewriter, rewriters)
-    return Roles(search, shopper, rewriter, prices(catalogue), rules)
+    chat_rewriter = partial(ChatRewriter, matches_words=settings.engine == "bm25")
+    rewriter = inputs.role("rewriter", settings.rewriter, settings, chat_rewriter, rewriters)
+    return Roles(search, shopper(settings), rewriter, prices(catalogue), rules)
 
 
 def held_out_judge(settings: OptAgentSettings) -> Shopper | None:

@@ -18,7 +18,6 @@ from shelflab.study import inputs
 from shelflab.study.optagent import cast
 
 DEVELOPMENT = 50  # of ESCI's 150 labelled queries
-DEPTH = 100  # results read, so that ten labelled ones can be found among them
 Row = dict[str, object]
 
 
@@ -60,7 +59,7 @@ class Trial:
         fitness, held_out = (
             p.score([Candidate(text)])[0].fitness if p else math.nan for p in (self.fresh, self.held_out)
         )
-        scores = human_scores([listing.id for listing in self.roles.results(text, DEPTH)], self.labels)
+        scores = human_scores([listing.id for listing in self.roles.results(text, cast.DEPTH)], self.labels)
         return {"fitness": fitness, "held_out_fitness": held_out, **scores, "changed": text != self.query.text}
 
     def run(self, method: Callable[..., Evolution], roles: Roles | None = None, **options: object) -> Evolution:
