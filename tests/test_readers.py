@@ -184,7 +184,7 @@ def test_any_titles_survive_csv(tmp_path_factory, titles, delimiter):
         ("a.csv", "id,title,price\n1,Hat,10-20\n", "row 2: .*one number"),
         ("a.csv", "id,title,price\n1,Hat,-$5\n", "row 2: .*not negative"),
         ("a.jsonl", '{"id": 1, "title": "Hat"}\n{"id": 2,\n', "line 3: .*Mend"),
-        ("a.json", "[1]", "row 1: this is no record"),
+        ("a.json", '[{"id": 1, "title": "Hat"}, 1]', "row 2: this is no record"),
         ("a.xlsx", "id,title", "cannot be read as .xlsx"),
         ("a.parquet", "id,title", "cannot be read as .parquet"),
         ("a.pdf", "id,title", "Save it as one of"),

@@ -20,6 +20,7 @@ NUMBER = re.compile(
     r"(?:(?!(?P=group))[.,](?P<fraction>\d*))?"
 )
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*[']"""
+CENTS = r"\s?(?i:[¢￠]|(?:p|pence|c|ct|cents?)\b(?![$/]))"
 THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -75,11 +76,11 @@ def number(cell: Any, grouped: bool = False) -> float | None:
     written = unicodedata.normalize("NFKC", text(cell))
     if not (found := DIGITS.findall(written)) or re.fullmatch(r"#.*!", written):  # as in #DIV/0!
         return None
-    if re.match(r"\D*[-−][^\w]*\d", written):
+    if re.match(r"\D*[-−][^\w]{0,5}\d", written):
         raise ValueError("Write a number that is not negative.")
     if isinstance(cell, Real | Decimal) or re.fullmatch(r"\d+(\.\d+)?[eE][+-]?\d{1,2}", written):
         return float(written)
-    if re.search(r"\d\s?[kK]\b", written):
+    if re.search(r"\d\s?([kKM]\b|[万千萬만]|million|lakh)", written):
         raise ValueError("Write the number in full, such as 1200.")
     digits = re.sub(r"[\s'’]", "", found[0])
     if len(found) > 1 or not (parts := NUMBER.fullmatch(digits)):
@@ -90,9 +91,13 @@ def number(cell: Any, grouped: bool = False) -> float | None:
 
 
 def price(cell: Any) -> float | None:
-    """`$1,299.00`, `12,50 €` and `1.299 €` are clear; a bare `1.299` is not."""
+    """`$1,299.00`, `12,50 €`, `1.299 €` and `99¢` are clear; a bare `1.299` is not."""
     if isinstance(cell, str) and re.fullmatch(r"[^\d€]*[1-9]\d{0,2}\.\d{3}[^\d€]*", cell):
         raise ValueError("It could be thousands or decimals: write it with two decimals, such as 1299.00.")
+    if isinstance(cell, str) and re.search(rf"\d{CENTS}", cell):
+        if not (cents := re.fullmatch(rf"\s*(\d+){CENTS}\D*", cell)):
+            raise ValueError("Write it without the sign for cents or pence, such as 0.99.")
+        return int(cents[1]) / 100
     return number(cell, grouped=True)
 
 

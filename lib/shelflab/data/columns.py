@@ -1,30 +1,38 @@
 """Find the header of a user's table, and give its rows under our names for the columns."""
 
+import os
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NoReturn, TypeVar
 
 from shelflab.data import cells
-from shelflab.data.sheets import Sheet, Source, describe, sheets
+from shelflab.data.sheets import Line, Sheet, Source, Unreadable, sheets
 from shelflab.errors import ShelflabError
 
 T = TypeVar("T")
 Columns = Mapping[str, str]  # our name for a column -> the table's
+Places = dict[str, dict[int, str]]  # our name -> the position and heading of each of its columns
 
 HEADER_WITHIN = 30  # rows
-NUMBERED = ("features", "reviews")  # may spread over columns, as Amazon's bullet_point1 to bullet_point5
+MAX_CELL = 1_000_000  # characters
+NUMBERED = ("features", "reviews", "status")  # may spread over columns, as Amazon's bullet_point1 to bullet_point5
 
 
 @dataclass(frozen=True)
 class Row:
     source: str
     number: int
-    values: Mapping[str, Any]
+    values: Mapping[str, Any]  # the cells of the columns that the table has; a list for numbered columns
+    places: Places = field(default_factory=dict)
+    sheet: int = 0  # its position in `sheets(source)`
 
     def read(self, name: str, parse: Callable[[Any], T]) -> T:
         cell = self.values.get(name, "")
+        if len(cells.typed(cell)) > MAX_CELL:
+            self.fail(f"the {name} is past the limit of {MAX_CELL:,} characters. Shorten it.")
         try:
             return parse(cell)
         except ValueError as fix:
@@ -40,13 +48,10 @@ class Row:
         raise ShelflabError(f"{self.source}, row {self.number}: {problem}")
 
 
-def _key(heading: Any) -> str:
-    return re.sub(r"[\W_]", "", cells.text(heading).casefold())
-
-
-def _bare(heading: Any) -> str:
-    """A heading without its unit or its place in a series: `Price (EUR)`, `bullet_point#2.value`."""
-    return _key(re.sub(r"\(.*\)|\[.*\]|#\d+\.value", "", cells.text(heading)))
+def key(heading: Any, bare: bool = False) -> str:
+    """A heading's letters and digits. If `bare`, less its unit or its place in a series: `Price (EUR)`, `#2.value`."""
+    text = cells.text(heading)[:300].casefold()
+    return re.sub(r"\(.*\)|\[.*\]|#\d+\.value|[\W_]" if bare else r"[\W_]", "", text)
 
 
 @dataclass(frozen=True)
@@ -62,51 +67,46 @@ class Layout:
                 f"Cannot map a column to {unknown[0]!r}. Write our name first and your heading second; "
                 f"our names are {', '.join(self.headings)}."
             )
-        taken = {_key(heading) for heading in columns.values()}
-        usual = {
-            name: [h for h in headings if name in self.required or _key(h) not in taken]
-            for name, headings in self.headings.items()
-        }
         given = {name: [heading] for name, heading in columns.items()}
-        return Layout(usual | given, list(dict.fromkeys([*self.required, *columns])))
+        return Layout({**self.headings, **given}, list(dict.fromkeys([*self.required, *columns])))
 
-    def match(self, header: Sequence[Any]) -> dict[str, list[int]]:
-        """Where each of our columns is in `header`."""
-        exact, bare = [_key(cell) for cell in header], [_bare(cell) for cell in header]
-        unnumbered = [key.rstrip("0123456789") for key in bare]
-        found = {}
-        for name, headings in self.headings.items():
-            spellings = [unnumbered, exact] if name in NUMBERED else [exact, bare]
+    def match(self, header: Sequence[Any]) -> Places:
+        """Where each of our columns is in `header`. An optional name takes no column that another name has."""
+        exact, bare = [key(cell) for cell in header], [key(cell, bare=True) for cell in header]
+        unnumbered = [word.rstrip("0123456789") for word in bare]
+        found: Places = {}
+        for name in dict.fromkeys([*self.required, *self.headings]):
+            taken = set() if name in self.required else set(chain(*found.values()))
             matches = (
-                [place for place, key in enumerate(keys) if key == wanted]
-                for wanted in map(_key, headings)
-                for keys in spellings
+                {at: str(header[at]) for at, word in enumerate(keys) if word == wanted and at not in taken}
+                for wanted in map(key, self.headings[name])
+                for keys in ([unnumbered, exact] if name in NUMBERED else [exact, bare])
             )
             if places := next(filter(None, matches), None):
                 found[name] = places
         return found
 
-    def fit(self, row: Sequence[Any]) -> tuple[int, int]:
-        """How much `row` looks like the header."""
-        found = self.match(row)
-        return sum(name in found for name in self.required), len(found)
 
-
-def read_rows(source: Source, layout: Layout, columns: Columns | None) -> Iterator[Row]:
-    """The rows below the header, without the empty ones."""
-    name, layout = describe(source), layout.mapped(columns or {})
-    sheet = _from_header(name, sheets(source), layout)
-    number, header = next(sheet)
+def read_rows(
+    source: Source, layout: Layout, columns: Columns | None = None, encoding: str | None = None
+) -> Iterator[Row]:
+    """The rows below the header, without empty rows, repeats of the header, and totals at the end."""
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
+    layout = layout.mapped(columns or {})
+    candidates = [(line for line in sheet if _filled(line[1])) for sheet in sheets(source, encoding)]
+    tops = [list(islice(sheet, HEADER_WITHIN)) for sheet in candidates]
+    sheet, place = _find_header(name, tops, layout)
+    (number, header), *below = tops[sheet][place:]
     places = _places(f"{name}, row {number}" if number else name, header, layout)
     empty = True
-    for below, (number, row) in enumerate(sheet):
-        second_header = below == 0 and len(places) > 2 and layout.fit(row)[1] > 2  # as in Amazon's templates
-        if second_header or not any(map(cells.text, row)) or (len(places) > 1 and list(row) == list(header)):
+    for number, row in _without_totals(chain(below, candidates[sheet])):
+        if len(places) > 1 and list(row) == list(header):
             continue
-        padded = [*row, *[""] * (len(header) - len(row))]
-        values = {n: [padded[p] for p in at] if len(at) > 1 else padded[at[0]] for n, at in places.items()}
-        record = Row(name, number, values)
-        if any(map(cells.text, row[len(header) :])):
+        found = {n: [row[at] if at < len(row) else "" for at in where] for n, where in places.items()}
+        record = Row(name, number, {n: at if len(at) > 1 else at[0] for n, at in found.items()}, places, sheet)
+        if fault := next((cell for cell in chain(*found.values()) if isinstance(cell, Unreadable)), None):
+            record.fail(fault)
+        if _filled(row[len(header) :]):
             record.fail("there are more cells than headings. Put quotes around any cell with a comma in it.")
         empty = False
         yield record
@@ -114,75 +114,57 @@ def read_rows(source: Source, layout: Layout, columns: Columns | None) -> Iterat
         raise ShelflabError(f"{name} is empty below its header. Add at least one row.")
 
 
-@dataclass(frozen=True)
-class _Start:
-    """A row that may be the header."""
-
-    place: int  # among the rows of its sheet that are not empty
-    score: tuple[tuple[int, int], int, bool]
-    width: int
-    above_columns: bool  # whether most rows below it have several cells
-    sheet: Sheet
-
-    def displaces(self, earlier: "_Start", layout: Layout) -> bool:
-        """Below a row with every required heading lies data, however it reads, unless that row is a title."""
-        if self.score <= earlier.score:
-            return False
-        if self.place == earlier.place or earlier.score[0][0] < len(layout.required):
-            return True
-        if self.width > earlier.width:
-            return self.above_columns
-        return self.width == earlier.width and self.place == earlier.place + 1
+def _filled(row: Sequence[Any]) -> bool:
+    """False for an empty row, and for the fence around a table that was copied from Markdown."""
+    return not re.fullmatch(r"(```\w*)?", next(filter(None, map(cells.text, row)), ""))
 
 
-def _from_header(name: str, candidates: list[Sheet], layout: Layout) -> Sheet:
-    """The sheet that has the likeliest header, from that row on."""
-    starts = []
-    rest: Sheet = iter(())
-    for sheet in candidates:
-        top, rest = _top(sheet)
-        top = [(number, row) for number, row in top if any(map(cells.text, row))]
-        for place, (_, row) in enumerate(top):
-            score = layout.fit(row), sum(_key(cell) in layout.required for cell in row), len(row) > 1
-            width, below = sum(map(bool, map(cells.text, row))), [len(row) > 1 for _, row in top[place + 1 :]]
-            starts.append(_Start(place, score, width, 2 * sum(below) > len(below), chain(top[place:], rest)))
-    if not starts:
-        next(rest, None)  # a fault in the very first row
-        raise ShelflabError(f"{name} is empty. Give it a header in row 1, and the rows below it.")
-    best, *later = sorted(starts, key=lambda start: start.place)
-    for start in later:
-        if start.displaces(best, layout):
-            best = start
-    return best.sheet
+def _without_totals(sheet: Sheet) -> Sheet:
+    held = []
+    for number, row in sheet:
+        held.append((number, row))
+        first = next(filter(None, map(cells.text, row)))
+        if not (first.startswith("Total:") or (len(row) > 1 and first.title() in ("Total", "Grand Total"))):
+            yield from held
+            held.clear()
 
 
-def _top(sheet: Sheet) -> tuple[list[tuple[int, Sequence[Any]]], Sheet]:
-    """The first rows and the rest. A fault waits in the rest, since it counts only in the chosen sheet."""
+def _find_header(name: str, tops: list[list[Line]], layout: Layout) -> tuple[int, int]:
+    """The sheet and the place in its top rows: the first row with the required headings, or else the nearest thing."""
+    ranks = {}
+    for sheet, top in enumerate(tops):
+        wide, found = [len(row) > 1 for _, row in top], [layout.match(row) for _, row in top]
+        for place, (number, row) in enumerate(top):
+            words, required = list(filter(None, map(key, row))), len(found[place].keys() & layout.required)
+            table = len(words) > 1 and 2 * sum(wide[place + 1 :]) >= max(1, len(top) - place - 1)
+            ours = place < 2 and words == layout.required
+            set_apart = place == 0 or number > top[place - 1][0] + 1
+            if table or ours or set_apart or len(found[place]) > 1:  # else it is an item in a list
+                ranks[sheet, place] = required, table, ours, -number, len(found[place]), wide[place]
+    if not ranks:
+        raise ShelflabError(f"{name} is empty. Export it again, with a header in row 1 and the rows below it.")
+    sheet, place = max(ranks, key=ranks.__getitem__)
+    if len(layout.required) > 1 and ranks.get((sheet, place + 1), [0])[0] == len(layout.required):
+        return sheet, place + 1  # Amazon's templates have labels for people above the real headings
+    is_list = all(top[0][0] > 0 and 2 * sum(len(row) > 1 for _, row in top) <= len(top) for top in tops if top)
+    if is_list and not ranks[sheet, place][0] and layout.headings.get("query", ())[1:] and len(layout.required) == 1:
+        warnings.warn(f"{name} has no header that we know, so every line was read as a query.", stacklevel=1)
+        tops[0].insert(0, (0, ["query"]))
+        return 0, 0
+    return sheet, place
 
-    def faulty(fault: ShelflabError) -> Sheet:
-        yield from ()
-        raise fault
 
-    top = []
-    try:
-        for row in islice(sheet, HEADER_WITHIN):
-            top.append(row)
-    except ShelflabError as fault:
-        return top, faulty(fault)
-    return top, sheet
-
-
-def _places(where: str, header: Sequence[Any], layout: Layout) -> dict[str, list[int]]:
+def _places(where: str, header: Sequence[Any], layout: Layout) -> Places:
     places = layout.match(header)
     for name in layout.required:
         if name not in places:
-            seen = ", ".join(repr(cells.text(cell)[:40]) for cell in header[:30])
+            seen = ", ".join(repr(cells.text(cell)[:80]) for cell in header[:30])
             raise ShelflabError(
                 f"{where}: no {name} column among {seen}. Head one {layout.headings[name][0]!r}, or map "
                 f"yours with columns={{{name!r}: 'Heading'}} (--column {name}=Heading in a command)."
             )
     for name, at in places.items():
         if len(at) > 1 and name not in NUMBERED:
-            both = " and ".join(repr(cells.text(header[place])) for place in at)
+            both = " and ".join(map(repr, at.values()))
             raise ShelflabError(f"{where}: {both} could each be the {name}. Rename or delete all but one.")
     return places

@@ -1,6 +1,5 @@
 """The bundled sample and the public data sets."""
 
-import ast
 import gzip
 import json
 import os
@@ -12,8 +11,9 @@ import pandas as pd
 import pooch
 from huggingface_hub import hf_hub_download
 
+from shelflab.data import cells
 from shelflab.data.markup import plain_text
-from shelflab.data.types import Dataset, Listing, Query, Slate
+from shelflab.data.types import FIELDS, Dataset, Listing, Query, Slate
 from shelflab.errors import ShelflabError
 from shelflab.models.cache import HOME, digest
 from shelflab.text import NEGATIONS, words
@@ -158,11 +158,10 @@ def etsy() -> list[Query]:
 
 
 def _egeo_listing(product: dict) -> Listing:
-    def lines(value: str | list[str]) -> list[str]:  # E-GEO writes Python lists as strings
-        return value if isinstance(value, list) else ast.literal_eval(value or "[]")
-
-    description = "\n".join(lines(product["description"]))
-    return Listing(digest(product["title"])[:12], product["title"], lines(product["features"]), description)
+    """E-GEO writes Python lists as strings. A field may also be plain text, NaN or missing."""
+    title, features, description = (product.get(name) for name in FIELDS)
+    title = cells.typed(title)
+    return Listing(digest(title)[:12], title, cells.lines(features), "\n".join(cells.lines(description)))
 
 
 def egeo(part: str) -> list[Slate]:
@@ -174,6 +173,6 @@ def egeo(part: str) -> list[Slate]:
             products = tuple(map(_egeo_listing, entry["products"]))
             position = range(len(products)).index(chosen[key]["ind"])
             slates.append(Slate(entry["query"], products, position))
-    except (AttributeError, KeyError, SyntaxError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise ShelflabError(f"{entries} or {targets.name} is not laid out as docs/data.md says: {error!r}") from None
     return slates

@@ -22,7 +22,7 @@ from shelflab.models.cache import digest
 LIBRARY = Path(__file__).parents[1]
 # Code that carries data or answers and decides nothing about them. It is not followed.
 PLUMBING = (
-    *("data.cells", "data.columns", "data.readers", "data.sheets", "errors", "files"),
+    *("data.cells", "data.columns", "data.readers", "data.resave", "data.sheets", "errors", "files"),
     *("models.account", "models.cache", "models.ledger", "models.parallel", "models.service"),
     *("profiles.load_settings", "study.notebook", "study.records"),
 )

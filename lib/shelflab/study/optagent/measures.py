@@ -6,7 +6,7 @@ import pandas as pd
 from shelflab.stats import Estimate, bootstrap, estimate
 
 GAINS = ["fitness", "held_out_fitness", "ndcg10", "ndcg10_labelled"]
-# ESCI's exact, substitute, complement and irrelevant, on the shoppers' scale.
+# ESCI's exact, substitute, complement and irrelevant, on the shoppers' scale. The 1 of 0, 1, 2 is partly relevant.
 FULLY_RELEVANT, PARTLY_RELEVANT = 0.5, 0.05
 
 
@@ -48,7 +48,7 @@ def _pearson(pairs: pd.DataFrame) -> float:
 
 def correlation(pairs: pd.DataFrame, judge: str, level: str) -> Estimate:
     """Pearson's r between a judge and the human labels, by `pair` or by `query` (the mean over its page)."""
-    human = np.select([pairs.gain >= FULLY_RELEVANT, pairs.gain >= PARTLY_RELEVANT], [1.0, 0.0], -1.0)
+    human = np.select([pairs.gain > FULLY_RELEVANT, pairs.gain >= PARTLY_RELEVANT], [1.0, 0.0], -1.0)
     both = pairs.assign(human=human).dropna(subset=["gain", judge]).set_index("query")[[judge, "human"]]
     return bootstrap(both.groupby(level=0).mean() if level == "query" else both, _pearson)
 
