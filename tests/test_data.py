@@ -57,6 +57,9 @@ def test_egeo_is_read_and_validated(tmp_path, monkeypatch):
     targets.write_text('{"7": {"ind": 3}}')
     (slate,) = public.egeo("test")
     assert slate.target.text == "Pan 3\nIron\nCook's choice\nA.\nB."
+    products[:3] = [{"title": "A", "features": "Cast iron"}, {"title": "B", "features": float("nan")}, {"title": "C"}]
+    (tmp_path / "egeo/test_data.json").write_text(json.dumps({"7": {"query": "a pan", "products": products}}))
+    assert [listing.text for listing in public.egeo("test")[0].candidates[:3]] == ["A\nCast iron", "B", "C"]
     targets.write_text('{"7": {"ind": 10}}')
     with pytest.raises(ShelflabError, match="not laid out"):
         public.egeo("test")

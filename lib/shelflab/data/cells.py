@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-FLAGS = dict.fromkeys(["true", "yes", "y", "1", "x", "sponsored"], True) | dict.fromkeys(
-    ["false", "no", "n", "0", "", "-", "n/a", "na", "null", "none"], False
-)
+TRUE = ("true", "yes", "y", "1", "x", "sponsored")
+FALSE = ("false", "no", "n", "0", "", "-", "n/a", "na", "null", "none")
 DIGITS = re.compile(r"(?:(?<![^\W\d])[.,])?\d(?:[\d.,]|[\s'’](?=\d{3}\b))*")
 NUMBER = re.compile(
     r"(?P<whole>\d*|[1-9]\d{0,2}(?P<group>[.,])(?:\d{2,3}(?P=group))*\d{3})"
@@ -24,15 +23,10 @@ CENTS = r"\s?(?i:[¢￠]|(?:p|pence|c|ct|cents?)\b(?![$/]))"
 THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
-def _encodable(text: str) -> str:
-    """JSON escapes an emoji in halves. A pair is joined, and a lone half becomes the replacement character."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def typed(cell: Any) -> str:
     """The cell exactly as it was typed; a list has one item a line. Only a missing value is empty."""
-    if isinstance(cell, str):
-        return _encodable(cell)
+    if isinstance(cell, str):  # JSON escapes an emoji in halves: join a pair, and replace a lone half
+        return cell.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(cell, list | tuple | np.ndarray):
         return "\n".join(filter(None, map(typed, cell)))
     if isinstance(cell, dict):
@@ -43,7 +37,7 @@ def typed(cell: Any) -> str:
 
 
 def text(cell: Any) -> str:
-    return typed(cell).replace("\r\n", "\n").strip()
+    return typed(cell).replace("\r\n", "\n").replace("\0", " ").strip()
 
 
 def phrase(cell: Any) -> str:
@@ -56,7 +50,7 @@ def unpacked(cell: Any) -> str:
     whole = typed(cell)
     if re.fullmatch(rf"\s*\[(?:\s*(?:{QUOTED}),?)*\s*\]\s*", whole):
         with suppress(SyntaxError, ValueError):  # a backslash that escapes nothing
-            return _encodable("\n".join(map(ast.literal_eval, re.findall(QUOTED, whole))))
+            return typed("\n".join(map(ast.literal_eval, re.findall(QUOTED, whole))))
     return whole
 
 
@@ -65,10 +59,9 @@ def lines(cell: Any) -> list[str]:
 
 
 def flag(cell: Any) -> bool:
-    word = text(cell).lower()
-    if word not in FLAGS:
+    if (word := text(cell).lower()) not in TRUE + FALSE:
         raise ValueError("Write true or false.")
-    return FLAGS[word]
+    return word in TRUE
 
 
 def number(cell: Any, grouped: bool = False) -> float | None:
@@ -106,7 +99,6 @@ def rating(cell: Any) -> float | None:
 
 
 def count(cell: Any) -> int | None:
-    value = number(cell, grouped=True)
-    if value is not None and not value.is_integer():
+    if (value := number(cell, grouped=True)) is not None and not value.is_integer():
         raise ValueError("Write a whole number.")
     return None if value is None else int(value)

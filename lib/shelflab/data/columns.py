@@ -18,7 +18,7 @@ Places = dict[str, dict[int, str]]  # our name -> the position and heading of ea
 
 HEADER_WITHIN = 30  # rows
 MAX_CELL = 1_000_000  # characters
-NUMBERED = ("features", "reviews", "status")  # may spread over columns, as Amazon's bullet_point1 to bullet_point5
+SEVERAL = ("features", "reviews", "type", "status", "published")  # may have several columns, as bullet_point1 to 5
 
 
 @dataclass(frozen=True)
@@ -80,33 +80,31 @@ class Layout:
             matches = (
                 {at: str(header[at]) for at, word in enumerate(keys) if word == wanted and at not in taken}
                 for wanted in map(key, self.headings[name])
-                for keys in ([unnumbered, exact] if name in NUMBERED else [exact, bare])
+                for keys in ([unnumbered, exact] if name in SEVERAL else [exact, bare])
             )
             if places := next(filter(None, matches), None):
                 found[name] = places
         return found
 
 
-def read_rows(
-    source: Source, layout: Layout, columns: Columns | None = None, encoding: str | None = None
-) -> Iterator[Row]:
+def read_rows(source: Source, layout: Layout, columns: Columns | None, encoding: str | None = None) -> Iterator[Row]:
     """The rows below the header, without empty rows, repeats of the header, and totals at the end."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
     layout = layout.mapped(columns or {})
-    candidates = [(line for line in sheet if _filled(line[1])) for sheet in sheets(source, encoding)]
+    candidates = [_content(sheet) for sheet in sheets(source, encoding)]
     tops = [list(islice(sheet, HEADER_WITHIN)) for sheet in candidates]
-    sheet, place = _find_header(name, tops, layout)
+    sheet, place = _find_header(name, tops, layout, may_be_list=layout.required == ["query"] and not columns)
     (number, header), *below = tops[sheet][place:]
     places = _places(f"{name}, row {number}" if number else name, header, layout)
     empty = True
-    for number, row in _without_totals(chain(below, candidates[sheet])):
+    for number, row in chain(below, candidates[sheet]):
         if len(places) > 1 and list(row) == list(header):
             continue
         found = {n: [row[at] if at < len(row) else "" for at in where] for n, where in places.items()}
         record = Row(name, number, {n: at if len(at) > 1 else at[0] for n, at in found.items()}, places, sheet)
         if fault := next((cell for cell in chain(*found.values()) if isinstance(cell, Unreadable)), None):
             record.fail(fault)
-        if _filled(row[len(header) :]):
+        if any(map(cells.text, row[len(header) :])):
             record.fail("there are more cells than headings. Put quotes around any cell with a comma in it.")
         empty = False
         yield record
@@ -114,22 +112,18 @@ def read_rows(
         raise ShelflabError(f"{name} is empty below its header. Add at least one row.")
 
 
-def _filled(row: Sequence[Any]) -> bool:
-    """False for an empty row, and for the fence around a table that was copied from Markdown."""
-    return not re.fullmatch(r"(```\w*)?", next(filter(None, map(cells.text, row)), ""))
-
-
-def _without_totals(sheet: Sheet) -> Sheet:
+def _content(sheet: Sheet) -> Sheet:
+    """Without empty rows, Markdown's fences, and the totals at the end."""
     held = []
     for number, row in sheet:
-        held.append((number, row))
-        first = next(filter(None, map(cells.text, row)))
-        if not (first.startswith("Total:") or (len(row) > 1 and first.title() in ("Total", "Grand Total"))):
-            yield from held
-            held.clear()
+        if not re.fullmatch(r"(```\w*)?", first := next(filter(None, map(cells.text, row)), "")):
+            held.append((number, row))
+            if not (first.startswith("Total:") or (len(row) > 1 and first.title() in ("Total", "Grand Total"))):
+                yield from held
+                held.clear()
 
 
-def _find_header(name: str, tops: list[list[Line]], layout: Layout) -> tuple[int, int]:
+def _find_header(name: str, tops: list[list[Line]], layout: Layout, may_be_list: bool) -> tuple[int, int]:
     """The sheet and the place in its top rows: the first row with the required headings, or else the nearest thing."""
     ranks = {}
     for sheet, top in enumerate(tops):
@@ -138,7 +132,7 @@ def _find_header(name: str, tops: list[list[Line]], layout: Layout) -> tuple[int
             words, required = list(filter(None, map(key, row))), len(found[place].keys() & layout.required)
             table = len(words) > 1 and 2 * sum(wide[place + 1 :]) >= max(1, len(top) - place - 1)
             ours = place < 2 and words == layout.required
-            set_apart = place == 0 or number > top[place - 1][0] + 1
+            set_apart = place == 0 or number > top[place - 1][0] + 1 or cells.text(top[place - 1][1])[:2] == "# "
             if table or ours or set_apart or len(found[place]) > 1:  # else it is an item in a list
                 ranks[sheet, place] = required, table, ours, -number, len(found[place]), wide[place]
     if not ranks:
@@ -146,11 +140,11 @@ def _find_header(name: str, tops: list[list[Line]], layout: Layout) -> tuple[int
     sheet, place = max(ranks, key=ranks.__getitem__)
     if len(layout.required) > 1 and ranks.get((sheet, place + 1), [0])[0] == len(layout.required):
         return sheet, place + 1  # Amazon's templates have labels for people above the real headings
-    is_list = all(top[0][0] > 0 and 2 * sum(len(row) > 1 for _, row in top) <= len(top) for top in tops if top)
-    if is_list and not ranks[sheet, place][0] and layout.headings.get("query", ())[1:] and len(layout.required) == 1:
+    narrow = all(top[0][0] > 0 and 2 * sum(len(row) > 1 for _, row in top) <= len(top) for top in tops if top)
+    if may_be_list and narrow and not ranks[sheet, place][0]:
         warnings.warn(f"{name} has no header that we know, so every line was read as a query.", stacklevel=1)
-        tops[0].insert(0, (0, ["query"]))
-        return 0, 0
+        sheet, place = min(ranks)
+        tops[sheet].insert(0, (0, ["query"]))
     return sheet, place
 
 
@@ -164,7 +158,7 @@ def _places(where: str, header: Sequence[Any], layout: Layout) -> Places:
                 f"yours with columns={{{name!r}: 'Heading'}} (--column {name}=Heading in a command)."
             )
     for name, at in places.items():
-        if len(at) > 1 and name not in NUMBERED:
+        if len(at) > 1 and name not in SEVERAL:
             both = " and ".join(map(repr, at.values()))
             raise ShelflabError(f"{where}: {both} could each be the {name}. Rename or delete all but one.")
     return places

@@ -12,6 +12,7 @@ UNSEEN_STYLE = re.compile(r"line-through|display:\s*none|\shidden(=|\s*$)")
 IS_HTML = re.compile(r"</[a-z]\w*>|<(?:[bh]r|p|li|img)\b[^<>]*>|<!--", re.I)
 TAG = re.compile(r"""<!--.*?(?:-->|\Z)|<(/?)([a-z!?][\w:-]*+)((?:="[^"]*"|='[^']*'|[^<>])*+)>|\Z""", re.I | re.S)
 SHORTCODE = re.compile(r"\[/?([a-z][a-z\d_-]*+)(\s[^\[\]]*)?/?\]")
+ENTITY = re.compile(r"&#\w{1,8};|&(\w{1,32};)")
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -27,9 +28,7 @@ def plain_text(markup: str) -> str:
 
 def unescaped(text: str) -> str:
     """`Men&#39;s` is `Men's`, but `R&D;` stays."""
-    return re.sub(
-        r"&(?:#\w{1,8};|(\w{1,32};))", lambda m: html.unescape(m[0]) if m[1] in html5 or not m[1] else m[0], text
-    )
+    return ENTITY.sub(lambda entity: html5.get(entity[1], entity[0]) if entity[1] else html.unescape(entity[0]), text)
 
 
 def _without_shortcodes(text: str, line_break: str) -> str:

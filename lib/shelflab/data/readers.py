@@ -49,7 +49,7 @@ LABELS = _layout(
 )
 ESCI_GAINS = {"exact": 1.0, "substitute": 0.1, "complement": 0.01, "irrelevant": 0.0}
 NOT_LIVE = {"draft", "archived", "private", "pending", "trash", "inactive", "disabled", "expired", "unpublished"}
-NOT_LIVE |= {"false", "no", "0", "-1"}  # WooCommerce's Published is 0 if private and -1 for a draft
+NOT_LIVE |= {"incomplete", "false", "no", "0", "-1"}  # WooCommerce's Published is 0 if private and -1 for a draft
 
 
 def read_listings(source: Source, columns: Columns | None = None, encoding: str | None = None) -> list[Listing]:
@@ -84,7 +84,7 @@ def listing_rows(source: Source, columns: Columns | None = None, encoding: str |
 
 def is_live(row: Row) -> bool:
     """False if the row says that shoppers cannot see the product."""
-    return not NOT_LIVE & {*row.text("status").lower().splitlines(), row.text("published").lower()}
+    return not NOT_LIVE & {word.lower() for name in ("status", "published") for word in row.read(name, cells.lines)}
 
 
 def _title(cell: Any) -> str:

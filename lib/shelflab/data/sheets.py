@@ -30,7 +30,7 @@ ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "gb18030", "big5", "cp874"
 ENCODINGS += [f"cp{page}" for page in range(1250, 1258)]
 DELIMITERS = "\x1f,;\t|"  # nobody types the first, so it keeps the lines of a single column whole
 SELDOM_QUOTED = "\x1f\t"  # many programs write a single column, or tabs, with quotes left as typed
-QUOTED = r'"((?:[^"]++|"")*+)"'
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 class Unreadable(str):
@@ -106,22 +106,21 @@ def _delimited(text: str) -> list[Sheet]:
 
 def split(text: str, delimiter: str) -> Iterator[list[re.Match[str]]]:
     """Each row's cells. A match's groups are the text if it is quoted, the text if not, and what ends the cell."""
-    cell = re.compile(rf"(?:{QUOTED}|([^{delimiter}\r\n]*))([{delimiter}]|\r\n?|\n|\Z)")
+    cell = re.compile(rf'(?:"((?:[^"]++|"")*+)"|([^{delimiter}\r\n]*))([{delimiter}]|\r\n?|\n|\Z)')
 
-    def row_before(end: int) -> list[re.Match[str]]:
-        row: list[re.Match[str]] = []
-        while (not row or row[-1][3] == delimiter) and (
-            found := cell.match(text, row[-1].end() if row else start, end)
-        ):
-            row.append(found)
-        return row
+    def row_between(start: int, end: int) -> Iterator[re.Match[str]]:
+        for found in cell.finditer(text, start, end):
+            yield found
+            if found[3] != delimiter:
+                return
 
     start = width = 0
     while start < len(text):
-        row = row_before(len(text))
-        if delimiter in SELDOM_QUOTED and len(lines := re.findall(r".+\n?|\n", text[start : row[-1].end()])) > 1:
+        row = list(row_between(start, len(text)))
+        if delimiter in SELDOM_QUOTED and len(lines := LINE.findall(text, start, row[-1].end())) > 1:
             whole = [line.count(delimiter) + 1 == width and line[0] != delimiter for line in (lines[0], lines[-1])]
-            row = row_before(start + len(lines[0])) if all(whole) else row  # stray quotes do not join whole rows
+            if all(whole):  # stray quotes do not join two whole rows
+                row = list(row_between(start, start + len(lines[0])))
         yield row
         start, width = row[-1].end(), max(width, len(row))
 
