@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that --help answers at once."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
@@ -45,6 +46,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def guarded(**options: Any) -> None:
+        warnings.formatwarning = lambda message, *_: f"Note: {message}\n"  # type: ignore[assignment]
         try:
             function(**options)
         except (ShelflabError, OSError) as error:

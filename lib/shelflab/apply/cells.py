@@ -5,11 +5,10 @@ from html import escape
 
 from shelflab.data import cells
 from shelflab.data.columns import Row
+from shelflab.data.markup import IS_HTML, plain_text
 from shelflab.data.types import Field
 
 LIST = re.compile(r"(?:\s|\\n)*<ul\b[^<>]*>", re.IGNORECASE)
-MARKUP = re.compile(r"</[a-z]\w*>|<(?:br|p|li|img)\b[^<>]*>", re.IGNORECASE)
-BREAK = re.compile(r"\r?\n|\\n")  # WooCommerce writes a line break as a backslash and an n
 BULLET = re.compile(r"[-*•·–] +|")
 
 
@@ -23,9 +22,9 @@ def with_opening(cell: str, opening: str, field: Field) -> str:
     """The cell with one more bullet or sentence at its start, written as the cell writes its own."""
     if field == "features" and (start := LIST.match(cell)):
         return f"{start[0]}<li>{escape(opening, quote=False)}</li>{cell[start.end() :]}"
-    if MARKUP.search(cell):
+    if IS_HTML.search(cell):
         return f"<p>{escape(opening, quote=False)}</p>{cell}"
-    gap = BREAK.search(cell.strip())
     if field == "features":
         opening = BULLET.findall(cell)[0] + opening
-    return opening + (gap[0] if gap else "\n" if field == "features" else " ") + cell if cell.strip() else opening + cell
+    has_lines = field == "features" or "\n" in plain_text(cell.strip())
+    return opening + ("" if not cell.strip() else "\n" if has_lines else " ") + cell

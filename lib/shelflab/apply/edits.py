@@ -6,12 +6,13 @@ from statistics import fmean
 
 from shelflab import globe, guard
 from shelflab.apply import tidy
+from shelflab.apply.seller_editor import SellerEditor
 from shelflab.data.types import FIELDS, Field, Listing
 from shelflab.errors import FailedCall
 from shelflab.text import sentences
 
 MOST_QUERIES = 5  # of a listing, the first in the file
-DRAFTS = 2  # for the title, and as many for the opening: one with each of the most promising behaviors
+TRIES = 2  # the most promising behaviors that are tried on the title, and on the opening
 
 Rivals = Mapping[str, Sequence[Listing]]  # for each query, the other products that it finds
 
@@ -54,19 +55,19 @@ class Desk:
     """The roles and limits that are the same for every listing."""
 
     handbook: globe.Handbook
-    editor: globe.Editor
+    editor: SellerEditor | globe.Editor
     ranker: globe.Ranker
     title_limit: int = 200
     guarded: bool = True
 
     def edit(self, listing: Listing, rivals: Rivals, fields: Sequence[Field]) -> Edit:
-        """Try for a better title, and then for an opening if some of the shopper's words are still missing."""
+        """Try for a better title, and then for an opening if the listing is not yet first."""
         edit, query = Edit(listing, listing, list(rivals)), "; ".join(rivals)
         try:
             edit.ranks_before = edit.ranks_after = [self._places(q, [listing], rivals[q])[0][0] for q in rivals]
             for name in sorted(fields, key=FIELDS.index):
-                needless = name != "title" and (tidy.opens_on(edit.after, query) or max(edit.ranks_after) == 1)
-                if tidy.wanted(query, edit.after.title) and not needless:
+                lacks = tidy.wanted(query, listing.title) if name == "title" else not tidy.opens_on(listing, query)
+                if lacks and (name == "title" or max(edit.ranks_after) > 1):
                     self._improve(edit, name, query, rivals)
         except FailedCall as failure:
             edit.failure = str(failure)
@@ -78,29 +79,37 @@ class Desk:
         places = [order.index(n) if n in order else len(order) for n in range(len(versions))]
         return [(1 + sum(other >= len(versions) for other in order[:place]), place) for place in places]
 
+    def _texts(self, query: str, listing: Listing, behavior: globe.Behavior) -> list[str] | None:
+        """What the editor writes for the behavior's one field, or None if it cannot carry the behavior out."""
+        if isinstance(self.editor, SellerEditor):
+            return self.editor.drafts(query, listing, behavior)
+        draft = self.editor.draft(query, listing, [behavior])
+        return None if draft.declined else [_text(draft.listing, behavior.fields[0])]
+
     def _drafts(self, edit: Edit, name: Field, query: str) -> dict[str, str]:
         """Each text that is tidy enough to publish, with the behavior that made it."""
-        drafts, tries = {}, 0
+        drafts, tries = dict[str, str](), 0
         for behavior in (replace(b, fields=(name,)) for b in self.handbook.active if name in b.fields):
-            if tries == DRAFTS or any(behavior.conflicts_with(self.handbook[used]) for used in edit.behaviors):
+            if tries == TRIES or any(behavior.conflicts_with(self.handbook[used]) for used in edit.behaviors):
                 continue
-            draft = self.editor.draft(query, edit.after, [behavior])
-            edit.declined.update(draft.declined)
-            tries += not draft.declined
-            if (text := _text(draft.listing, name)) in ("", _text(edit.after, name)):
+            if (texts := self._texts(query, edit.after, behavior)) is None:
+                edit.declined.add(behavior.id)
                 continue
-            if name == "title":
-                fault = tidy.title_fault(edit.before.title, text, query, self.title_limit)
-            else:
-                fault = tidy.opening_fault(edit.after, text, query)
-            if fault:
-                edit.notes.append(_refusal(name, text, fault))
-            else:
-                drafts.setdefault(text, behavior.id)
+            tries += 1
+            for text in dict.fromkeys(text.strip() for text in texts):
+                if text in ("", _text(edit.after, name)):
+                    continue
+                if fault := tidy.fault(edit.after, name, text, query, self.title_limit):
+                    edit.notes.append(_refusal(name, text, fault))
+                else:
+                    drafts.setdefault(text, behavior.id)
         return drafts
 
     def _improve(self, edit: Edit, name: Field, query: str, rivals: Rivals) -> None:
-        """Keep the best draft that falls for no query, scores higher for most, and passes the guard."""
+        """Keep the best draft that falls for no query, scores higher for most, and passes the guard.
+
+        An opening is more text to read, so it must gain a place too.
+        """
         if not (drafts := self._drafts(edit, name, query)):
             return
         versions = [edit.after, *(with_text(edit.after, name, text) for text in drafts)]
@@ -108,7 +117,8 @@ class Desk:
         for places, text in sorted(zip(placed, drafts, strict=True), key=lambda pair: sum(p for _, p in pair[0])):
             ranks, version = [rank for rank, _ in places], with_text(edit.after, name, text)
             falls = any(new > old for new, old in zip(ranks, edit.ranks_after, strict=True))
-            if falls or 2 * sum(new < old for new, old in zip(places, now, strict=True)) <= len(rivals):
+            higher = 2 * sum(new < old for new, old in zip(places, now, strict=True)) > len(rivals)
+            if falls or not higher or (name != "title" and ranks == edit.ranks_after):
                 edit.notes.append(_refusal(name, text, "the ranker does not prefer it"))
             elif reason := self._objection(edit.before, name, text, query):
                 edit.notes.append(_refusal(name, text, reason))

@@ -49,7 +49,7 @@ def checked(job: str, settings: Settings | None, **counts: int | None) -> Settin
     return settings
 
 
-def _table(source: "Source | Sequence[Listing] | Sequence[Query]") -> Source:
+def as_table(source: "Source | Sequence[Listing] | Sequence[Query]") -> Source:
     """What the readers returned may be handed back in."""
     return pd.DataFrame(source) if isinstance(source, list | tuple) else source
 
@@ -60,12 +60,12 @@ def catalogue_columns(columns: Columns | None) -> Columns:
 
 
 def catalogue_rows(source: "Source | Sequence[Listing]", columns: Columns | None, encoding: str | None) -> list[Row]:
-    return list(listing_rows(_table(source), catalogue_columns(columns), encoding=encoding))
+    return list(listing_rows(as_table(source), catalogue_columns(columns), encoding=encoding))
 
 
 def query_rows(source: "Source | Sequence[Query]", columns: Columns | None, encoding: str | None) -> list[Row]:
     own = {name: heading for name, heading in (columns or {}).items() if name in QUERIES.headings}
-    return list(read_rows(_table(source), QUERIES, own, encoding=encoding))
+    return list(read_rows(as_table(source), QUERIES, own, encoding=encoding))
 
 
 def say_how_long(job: str, count: int, noun: str, settings: Settings, roles: Collection[str]) -> None:

@@ -90,7 +90,8 @@ def rewrite(
         raise ShelflabError("The TREC files go beside the table, so give `out` too.")
     texts = [query_of(row).text for row in job.query_rows(queries, columns, encoding)]
     listings = [listing_of(row) for row in job.catalogue_rows(catalogue, columns, encoding) if is_live(row)]
-    labels = _labels(settings.labels, texts, listings, encoding)
+    labels = read_labels(settings.labels, None, encoding, job.as_table(queries)) if settings.labels else {}
+    _check_overlap(texts, listings, labels)
     distinct = list(dict.fromkeys(texts))
     job.say_how_long("rewrite", len(distinct[:limit]), "query", settings, OPTAGENT)
     with job.budget("rewrite", settings, OPTAGENT, path):
@@ -113,13 +114,11 @@ def rewrite(
     return outcome
 
 
-def _labels(file: str, queries: Sequence[str], listings: Sequence[Listing], encoding: str | None) -> trec_files.Gains:
-    if not listings:
+def _check_overlap(queries: Sequence[str], listings: Sequence[Listing], labels: trec_files.Gains) -> None:
+    if not (ids := set(_ids(listings))):
         raise ShelflabError("Every product in the catalogue is a draft or archived, so there is nothing to search.")
-    labels, ids = read_labels(file, encoding=encoding) if file else {}, set(_ids(listings))
-    if file and not any(ids & labels.get(query, {}).keys() for query in queries):
-        raise ShelflabError(f"No label in {file} is for one of these queries and a listing of this catalogue.")
-    return labels
+    if labels and not any(ids & labels.get(query, {}).keys() for query in queries):
+        raise ShelflabError("None of the labels is for one of these queries and a listing of this catalogue.")
 
 
 def improve(query: str, roles: optagent.Roles, in_catalogue: Callable[[str], bool], seed: int) -> Rewrite:

@@ -20,12 +20,12 @@ MOST_EDITS = 3
 SHORTLIST = 3  # the behaviors that a model with an `excerpt` is shown
 ECHO = 5  # this many words in a row from an instruction are an echo of the prompt
 
-TASK = """\
+EDIT = """\
 You are a copywriter. You edit a product listing so that it ranks higher when a shopper searches for `query`.
 
 Choose the behavior in the `handbook` that will help most, and carry out its instruction. Make a second or third
-edit only if it adds something, and never use two behaviors that conflict. Leave out all that you do not change."""
-STYLE = """\
+edit only if it adds something, and never use two behaviors that conflict. Leave out all that you do not change.
+
 A seller must be glad to publish your text. A title starts with the brand, names the product once, and goes on to
 its model, size, colour and quantity. It reads as one well-formed title of about 15 words."""
 
@@ -59,7 +59,7 @@ def reply_form(listing: Listing, offered: Mapping[str, Behavior], whole: bool) -
             rules = _brand_first(listing) if field == "title" else {}
             longest = 400 if field == "title" or not whole else 8000
             text = Field(description=(WHOLE if whole else OPENING)[field], max_length=longest, json_schema_extra=rules)
-            behavior = Field(description="its id" if offered[labels[0]].id == labels[0] else "its instruction")
+            behavior = Field(description="its id" if whole else "its instruction")
             parts: dict[str, Any] = {"behavior": (Literal[labels], behavior), field: (str, text)}
             kinds.append(create_model(field.capitalize(), **parts))
     return create_model(
@@ -81,7 +81,7 @@ def is_garbled(text: str, listing: Listing) -> bool:
 def is_echo(text: str, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> bool:
     """True for a text that is only the query, that quotes an instruction, or that gives an order to edit."""
     said, own = words(text), words(f"{listing.text} {query}")
-    told = _runs(" ".join([TASK, STYLE, FAITHFUL, *(behavior.instruction for behavior in behaviors)]))
+    told = _runs(" ".join([EDIT, FAITHFUL, *(behavior.instruction for behavior in behaviors)]))
     verbs = {word for behavior in behaviors for word in words(behavior.instruction)[:1]}
     orders = {*verbs.intersection(said[:1]), *{"title", "query"}.intersection(said)}.difference(own)
     return said == words(query) or bool(orders or told & (_runs(text) - _runs(listing.text)))
@@ -106,15 +106,11 @@ class ChatEditor:
     chat: Chat
     faithful: bool = True
 
-    @property
-    def rewrites_whole(self) -> bool:
-        return not self.chat.endpoint.excerpt
-
     def request(
         self, query: str, listing: Listing, behaviors: Sequence[Behavior]
     ) -> tuple[str, dict[str, Any], dict[str, Behavior]]:
         """The task, the data, and each behavior under the label that a reply must give it."""
-        task = "\n\n".join([TASK, STYLE, *[FAITHFUL] * self.faithful])
+        task = f"{EDIT}\n\n{FAITHFUL}" if self.faithful else EDIT
         if not (excerpt := self.chat.endpoint.excerpt):
             shown = ("id", "instruction", "fields", "conflicts")
             handbook = [{name: getattr(behavior, name) for name in shown} for behavior in behaviors]
@@ -128,7 +124,7 @@ class ChatEditor:
         if not (behaviors := [behavior for behavior in behaviors if behavior.fields]):
             return Draft(listing)
         task, data, offered = self.request(query, listing, behaviors)
-        whole = self.rewrites_whole
+        whole = not self.chat.endpoint.excerpt
         reply: Any = self.chat.ask(task, data, reply_form(listing, offered, whole))
         edited, used = listing, dict[str, Behavior]()
         for (_, label), (field, text) in reply.edits:
