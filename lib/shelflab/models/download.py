@@ -1,8 +1,10 @@
 """Fetch a large model, after saying so and checking that this computer can hold it."""
 
+import json
 import shutil
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
@@ -41,22 +43,43 @@ def _check_disk(name: str, needed: float) -> None:
         )
 
 
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    """Explain in one line why a model's files could not be had."""
+    try:
+        yield
+    except (OSError, httpx2.HTTPError) as error:
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(". ")
+        raise ShelflabError(
+            f"Could not download {name} from Hugging Face into {constants.HF_HUB_CACHE} ({cause}). "
+            "Check the network and the room on that disk, unset HF_HUB_OFFLINE if it is set, and run again."
+        ) from None
+
+
+def _has_weights(folder: Path) -> bool:
+    """The folder may hold only the tokenizer, which is fetched apart, or what an interrupted download left."""
+    index = folder / "model.safetensors.index.json"
+    parts = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
+    return all((folder / part).exists() for part in parts)
+
+
 def files(name: str, device: str) -> str:
     """The folder that holds a model's files. Nothing is downloaded that this computer could not run."""
     disk, _ = NEEDS.get(name, (0, 0))
     options = {"revision": REVISIONS.get(name), "allow_patterns": FILES}
     with suppress(LocalEntryNotFoundError):
         folder = snapshot_download(name, local_files_only=True, **options)
-        if any(Path(folder).glob("*.safetensors")):  # it may hold only the tokenizer, which is fetched apart
+        if _has_weights(Path(folder)):
             return folder
     _check_memory(name, device)
     _check_disk(name, disk)
     size = f" ({disk:g} GB)" if disk else ""
     print(f"Downloading {name}{size} from Hugging Face into {constants.HF_HUB_CACHE}.", file=sys.stderr)
-    try:
-        return snapshot_download(name, **options)
-    except (OSError, httpx2.HTTPError) as error:
-        raise ShelflabError(f"Could not download {name}. Check the network, and run again. {error}") from None
+    with fetching(name):
+        folder = snapshot_download(name, **options)  # with no network, this may return what it already has
+        if not _has_weights(Path(folder)):
+            raise FileNotFoundError("its safetensors weights are missing")
+    return folder
 
 
 def to_load(name: str, device: str) -> str:

@@ -61,7 +61,8 @@ def quiet_transformers() -> Any:
 
 @once
 def tokenizer(name: str, window: int) -> Tokenizer:
-    loaded = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json", revision=REVISIONS.get(name)))
+    with download.fetching(name):
+        loaded = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json", revision=REVISIONS.get(name)))
     loaded.no_padding()
     loaded.enable_truncation(window)
     return loaded
@@ -72,10 +73,12 @@ def _convert(name: str, folder: Path) -> None:
     import ctranslate2
 
     transformers = quiet_transformers()
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(name, revision=REVISIONS.get(name))
+    with download.fetching(name):
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(name, revision=REVISIONS.get(name))
+        vocabulary = transformers.AutoTokenizer.from_pretrained(name, revision=REVISIONS.get(name))
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         model.bert.save_pretrained(scratch)
-        transformers.AutoTokenizer.from_pretrained(name, revision=REVISIONS.get(name)).save_pretrained(scratch)
+        vocabulary.save_pretrained(scratch)
         built = Path(scratch) / "converted"
         ctranslate2.converters.TransformersConverter(scratch).convert(str(built), quantization="int8")
         head = {key: value.numpy() for key, value in model.classifier.state_dict().items()}
