@@ -4,7 +4,8 @@
         chat = Chat("ranker", server.endpoint())
 
 A good reply depends only on the request's body. `answer(request)` may return a dict, the reply's raw
-text, or None for the default. `fault(request)` may return a name in FAULTS, a status, or None.
+text, or None for the default. `fault(request)` may return a name in FAULTS, a status, None, or a
+status and a payload to send as they are.
 """
 
 import json
@@ -18,7 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from shelflab.models.endpoint import Endpoint
 
-TRANSIENT = ["429", "500", "timeout", "dropped", "cut", "malformed", "empty", "html"]
+TRANSIENT = ["429", "500", "timeout", "dropped", "cut", "malformed", "empty", "html", "hidden 429"]
 FAULTS = [*TRANSIENT, "refusal", "filtered", "whitespace"]
 WORDS = [
     "steel",
@@ -189,6 +190,10 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         elif fault == "html":
             self.send(200, "<html>Bad gateway</html>")
+        elif fault == "hidden 429":
+            self.send(200, {"error": {"code": 429, "message": "Provider error", "metadata": {"raw": "Slow down"}}})
+        elif isinstance(fault, tuple):
+            self.send(*fault)
         elif str(fault).isdigit():  # like some real servers, it quotes the key
             message = f"Fault {fault} for {request.headers.get('authorization')}"
             self.send(int(fault), {"error": {"message": message}}, location=self.server.url + "/moved")
@@ -199,7 +204,7 @@ class Handler(BaseHTTPRequestHandler):
             payload["model"] = self.server.model or request.body["model"]
             payload["usage"] = self.server.usage(payload["usage"])
             with self.server.lock:
-                self.server.billed.update(payload["usage"] or {})
+                self.server.billed.update({k: n for k, n in (payload["usage"] or {}).items() if isinstance(n, int)})
             self.send(200, payload)
 
 

@@ -129,6 +129,7 @@ def test_no_text_can_leave_the_fence(text):
         GOOD + " \n" * 999,
         GOOD.replace("1", '"1"'),
         f'<think>Perhaps {{"reason": "no", "label": -1}}</think>{GOOD}',
+        f'Perhaps {{"reason": "no", "label": -1}} or {{"reason": </think>{GOOD}',
     ],
 )
 def test_an_unambiguous_reply_is_read(server, text):
@@ -138,7 +139,15 @@ def test_an_unambiguous_reply_is_read(server, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["It fits.", GOOD + GOOD.replace("1", "0"), GOOD.replace("1", "7"), '{"a": ' + GOOD, '{"a":' * 9999],
+    [
+        "It fits.",
+        GOOD + GOOD.replace("1", "0"),
+        GOOD.replace("1", "7"),
+        '{"a": ' + GOOD,
+        '{"a":' * 9999,
+        f"Well. <think>{GOOD}",
+        '{"label": 1}',
+    ],
 )
 def test_any_other_reply_is_asked_for_again(server, text):
     server.answer = lambda request: GOOD if request.repeat else text
@@ -162,11 +171,11 @@ def test_a_fifth_of_replies_failing_changes_no_answer(server):
     assert len(server.requests) > 125
 
 
-@pytest.mark.parametrize("fault", ["429", "500", "dropped", "cut", "malformed", "empty", "html", "400", "404"])
+@pytest.mark.parametrize("fault", ["429", "500", "dropped", "cut", "malformed", "empty", "html", "400", "403", "404"])
 def test_an_outage_stops_the_run_and_is_not_remembered(server, fault):
     account.open_account("run", None)
     server.fault = lambda _: fault
-    stops("Stopped", lambda: ask(server, retries=1))
+    stops("fake at http", lambda: ask(server, retries=1))
     server.fault = lambda _: None
     assert ask(server, retries=1).reason
 
@@ -179,7 +188,7 @@ def test_only_the_client_retries(server):
 
 @pytest.mark.parametrize(
     ("fault", "calls"),
-    [("refusal", 4), ("filtered", 4), ("400", 2), ("empty", 9), ("cut", 9), ("whitespace", 9)],
+    [("refusal", 4), ("filtered", 4), ("400", 2), ("403", 2), ("empty", 9), ("cut", 9), ("whitespace", 9)],
 )
 def test_a_lasting_fault_of_one_prompt_is_a_failed_call_and_never_cached(server, fault, calls):
     server.fault = lambda request: None if request.is_probe else fault
@@ -191,15 +200,87 @@ def test_a_lasting_fault_of_one_prompt_is_a_failed_call_and_never_cached(server,
     assert ask(server).reason
 
 
-def test_a_run_does_not_pay_again_for_a_prompt_it_gave_up_on(server):
-    server.fault = lambda request: "refusal" if request.number < 4 else None
+def test_a_prompt_that_failed_is_asked_again_once_the_server_has_recovered(server):
+    server.fault = lambda request: "refusal" if request.number < 8 else None
     for _ in range(2):
         account.open_account("run", None)
         with pytest.raises(FailedCall, match="refused"):
             ask(server)
-    assert len(server.requests) == 4
-    account.open_account("another run", None)
-    assert ask(server).reason
+    assert ask(server).reason and len(server.requests) == 9
+
+
+def reply(content, ending="stop", **rest):
+    return 200, {"choices": [{"message": {"content": content}, "finish_reason": ending}], **rest}
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        reply([{"type": "thinking", "text": GOOD.replace("1", "0")}, {"type": "text", "text": GOOD}]),
+        reply([{"type": "text", "text": GOOD[:9]}, {"type": "text", "text": GOOD[9:]}]),
+        reply(GOOD + " \n" * 99, "length"),
+        reply(GOOD, error=None, usage={"prompt_tokens": 9, "completion_tokens": None, "prompt_tokens_details": None}),
+        (200, {"choices": [{"message": {"content": GOOD}}]}),
+    ],
+)
+def test_a_completion_is_read_in_each_form_that_servers_send(server, sent):
+    server.fault = lambda _: sent
+    assert ask(server).label == 1 and len(server.requests) == 1
+
+
+def test_a_tag_inside_the_answer_is_not_thinking(server):
+    server.answer = lambda _: {"reason": "it says </think> and <think>", "label": 1}
+    assert ask(server).reason == "it says </think> and <think>"
+
+
+def test_a_null_that_is_left_out_is_read_as_null(server):
+    class Edit(BaseModel):
+        title: str | None
+
+    class Edits(BaseModel):
+        note: str | None
+        edits: list[Edit]
+
+    server.answer = lambda _: {"edits": [{"title": "Mug"}, {}]}
+    found = Chat("editor", server.endpoint()).ask("Edit it.", {}, Edits)
+    assert found == Edits(note=None, edits=[Edit(title="Mug"), Edit(title=None)])
+
+
+@pytest.mark.parametrize("thinking", [f"Let me try {GOOD}", f"<think>{GOOD}", GOOD, f"Or {GOOD}" + " " * 99])
+def test_a_draft_in_thinking_that_was_cut_off_is_no_answer(server, thinking):
+    server.fault = lambda request: None if request.is_probe else reply(thinking, "length")
+    with pytest.raises(FailedCall, match="cut at its limit"):
+        ask(server)
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("hidden 429", "429: Provider error: Slow down"),
+        ((200, {"error": {"code": "server_error", "message": "Try\nlater"}}), "502: Try later"),
+        ((503, [{"error": {"code": 503, "message": "Overloaded"}}]), "503: Overloaded"),
+    ],
+)
+def test_an_error_is_retried_by_the_client_free_of_charge_and_gives_the_servers_reason(server, fault, said):
+    server.fault = lambda _: fault
+    account.open_account("run", 1)
+    stops(said, lambda: ask(server, retries=2, **PRICED))
+    assert len(server.requests) == 3 and account.current.spent == pytest.approx(0)
+
+
+def test_an_error_after_part_of_a_reply_is_retried_and_charged(server):
+    broken = {"choices": [{"message": {"content": GOOD}, "error": {"code": 502, "message": "Host went away"}}]}
+    server.fault = lambda _: (200, broken)
+    account.open_account("run", 1)
+    stops("Host went away", lambda: ask(server, retries=1, **PRICED))
+    assert account.current.spent == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("status", [200, 429])
+def test_an_account_with_no_credit_stops_the_run_at_once(server, status):
+    server.fault = lambda _: (status, {"error": {"code": "insufficient_quota", "message": "Quota exceeded"}})
+    stops("Quota exceeded. Add credit", lambda: ask(server))
+    assert len(server.requests) == 1
 
 
 def test_a_reply_must_pass_the_callers_check_even_from_the_cache(server):
@@ -339,15 +420,54 @@ def test_failed_calls_are_charged_what_they_may_have_cost(server, fault, dollars
     assert account.current.spent == pytest.approx(dollars)
 
 
-def test_a_reply_with_no_usage_is_charged_in_full(server):
-    server.usage = lambda _: None
-    account.open_account("run", 1)
-    ask(server, **PRICED)
-    assert account.current.spent == pytest.approx(0.1)
+@pytest.mark.parametrize(
+    "usage",
+    [
+        None,
+        {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+        {"prompt_tokens": 50, "completion_tokens": 0},
+        {"prompt_tokens": 50, "completion_tokens": -9},
+    ],
+)
+def test_a_reply_with_no_usage_or_a_usage_of_zero_is_charged_in_full(server, usage):
+    server.usage = lambda _: usage
+    account.open_account("run", 0.35)
+    stops("Stopped at the budget", lambda: [ask(server, n, **PRICED) for n in range(9)])
+    assert len(server.requests) == 3 and account.current.spent == pytest.approx(0.3)
 
 
-def test_a_paid_model_that_answers_for_another_is_named(server):
-    server.model = "successor"
+@pytest.mark.parametrize(("price", "dollars"), [(None, 0.12), (2000, 0.18)])
+def test_writing_the_prompt_cache_is_charged(server, price, dollars):
+    details = {"cache_write_tokens": 80}
+    server.usage = lambda _: {"prompt_tokens": 100, "completion_tokens": 1, "prompt_tokens_details": details}
+    account.open_account("run", 9)
+    start = ledger.snapshot()
+    ask(server, input_price=1000, cache_write_price=price)
+    assert account.current.spent == pytest.approx(dollars) and counts(start)["cache_write_tokens"] == 80
+
+
+def test_a_call_is_not_sent_if_writing_the_prompt_cache_could_pass_the_budget(server):
+    ask(server, "cup")
+    account.open_account("run", 1.2 * int(server.requests[0].headers["content-length"]))
+    stops("Stopped at the budget", lambda: ask(server, "mug", input_price=1e6))
+
+
+@pytest.mark.parametrize("served", ["gpt-6-luna", "gpt-5.4-mini", "gpt-5.4-mini-2026-03-17", "gpt-5.45"])
+def test_a_paid_model_that_answers_for_another_is_refused_and_never_cached(server, served):
+    server.model = served
     account.open_account("run", 1)
-    with pytest.warns(UserWarning, match="answered for fake with successor"):
-        ask(server, **PRICED)
+    stops(f"answered for gpt-5.4 with {served}", lambda: ask(server, model="gpt-5.4", **PRICED))
+    server.model = None
+    assert ask(server, model="gpt-5.4", **PRICED).reason and len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("asked", "served"),
+    [("gpt-5.4", "gpt-5.4-2026-03-05"), ("qwen/qwen3:nitro", "Qwen/Qwen3-20260224"), ("flash", "models/flash-001")],
+)
+def test_a_snapshot_of_the_model_is_that_model(server, asked, served):
+    server.model = served
+    account.open_account("run", 1)
+    start = ledger.snapshot()
+    ask(server, model=asked, **PRICED)
+    assert counts(start)["confirmed"] == 1

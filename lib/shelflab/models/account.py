@@ -1,6 +1,6 @@
-"""A run's account: the dollars it has spent and the prompts it has given up on.
+"""A run's account: the dollars it has spent, and how many of its latest prompts failed.
 
-It is a file beside the call cache, so the notebooks of a run, and its resumptions, share one.
+The dollars are in a file beside the call cache, so the notebooks of a run, and its resumptions, share one.
 """
 
 import sqlite3
@@ -8,7 +8,7 @@ import threading
 from collections import Counter, defaultdict
 
 from shelflab.errors import ShelflabError
-from shelflab.models.cache import digest, directory
+from shelflab.models.cache import digest, directory, using
 
 FORMAT = 1
 WINDOW = 200  # a role's failure rate is taken over this many of its latest prompts
@@ -18,26 +18,28 @@ TABLES = """
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS spent (id INTEGER PRIMARY KEY, dollars REAL);
     INSERT OR IGNORE INTO spent VALUES (0, 0);
-    CREATE TABLE IF NOT EXISTS failed (prompt TEXT PRIMARY KEY, cause TEXT);
 """
+LOSS = "The run's spending will count from $0 again, so lower its budget by what it has spent."
 
 
 class Account:
     def __init__(self, run: str = "", budget: float | None = None) -> None:
         """With no `run` to name it, the account lasts as long as the process."""
         self.run, self.budget = run, budget
-        path = directory() / f"account-v{FORMAT}-{digest(run)[:16]}.sqlite"
-        if run:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        self._db = sqlite3.connect(path if run else ":memory:", 60, isolation_level=None, check_same_thread=False)
-        self._db.executescript(TABLES)
+        self._file = directory() / f"account-v{FORMAT}-{digest(run)[:16]}.sqlite"
+        with using(self._file, LOSS):
+            if run:
+                self._file.parent.mkdir(parents=True, exist_ok=True)
+            place = self._file if run else ":memory:"
+            self._db = sqlite3.connect(place, 60, isolation_level=None, check_same_thread=False)
+            self._db.executescript(TABLES)
         self._turn = threading.Condition()
         self._in_flight = 0
         self._latest: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
     @property
     def spent(self) -> float:
-        with self._turn:
+        with self._turn, using(self._file, LOSS):
             return max(0, self._db.execute("SELECT dollars FROM spent").fetchone()[0])
 
     def reserve(self, most: float) -> None:
@@ -45,7 +47,7 @@ class Account:
         if self.budget is None:
             raise ShelflabError("A paid model needs a budget in dollars. Add -p budget 20, for example.")
         charge = "UPDATE spent SET dollars = dollars + :most WHERE dollars + :most <= :budget"
-        with self._turn:
+        with self._turn, using(self._file, LOSS):
             while not self._db.execute(charge, {"most": most, "budget": self.budget}).rowcount:
                 if not self._in_flight:
                     raise ShelflabError(
@@ -57,16 +59,10 @@ class Account:
             self._in_flight += 1
 
     def settle(self, reserved: float, cost: float) -> None:
-        with self._turn:
+        with self._turn, using(self._file, LOSS):
             self._in_flight -= 1
             self._turn.notify_all()
             self._db.execute("UPDATE spent SET dollars = dollars + ?", [cost - reserved])
-
-    def failure(self, prompt: str) -> str:
-        """Why this run gave up on a prompt, if it did. Asking again could change all that followed."""
-        with self._turn:
-            row = self._db.execute("SELECT cause FROM failed WHERE prompt = ?", [prompt]).fetchone()
-        return row[0] if row else ""
 
     def record(self, who: str, prompt: str, cause: str, limit: float) -> None:
         """Note a prompt's outcome, with no `cause` for a success. Stop the run if too many have failed."""
@@ -77,17 +73,14 @@ class Account:
                 del latest[next(iter(latest))]
             if not cause:
                 return
-            failed = {prompt: cause for prompt, cause in latest.items() if cause}
+            failed = [cause for cause in latest.values() if cause]
             if len(failed) >= FEW and len(failed) > limit * len(latest):
-                self._db.executemany("DELETE FROM failed WHERE prompt = ?", [[prompt] for prompt in failed])
-                commonest = Counter(failed.values()).most_common()[0][0]
+                commonest = Counter(failed).most_common()[0][0]
                 raise ShelflabError(
                     f"Stopped: {len(failed)} of the last {len(latest)} calls failed for {who}, above its "
                     f"failure_limit of {limit:.0%}. The commonest cause: {commonest}. "
                     "Good replies are kept, and the failed calls are made again when you rerun."
                 )
-            if self.run:
-                self._db.execute("INSERT OR REPLACE INTO failed VALUES (?, ?)", [prompt, cause])
 
 
 current = Account()

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import pickle
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +17,7 @@ import diskcache
 import filelock
 import pooch
 
+from shelflab.errors import ShelflabError
 from shelflab.models import ledger
 
 T = TypeVar("T")
@@ -23,6 +26,7 @@ FORMAT = 1
 HOME = Path(pooch.os_cache("shelflab"))
 _in_flight: WeakValueDictionary[str, Any] = WeakValueDictionary()
 _guard = threading.Lock()
+DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def digest(value: object) -> str:
@@ -34,15 +38,43 @@ def directory() -> Path:
     return Path(os.environ.get("SHELFLAB_CACHE") or HOME) / f"calls-v{FORMAT}"
 
 
+@contextmanager
+def using(file: Path, loss: str = "Its calls will be made again.") -> Iterator[None]:
+    """Explain a fault in reading or writing one of the cache's files. `loss` is the price of starting it afresh."""
+    try:
+        yield
+    except (sqlite3.Error, OSError, pickle.UnpicklingError, EOFError) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the low byte is the kind of error
+        if code in DAMAGED or isinstance(error, pickle.UnpicklingError | EOFError):
+            raise ShelflabError(
+                f"{file} is damaged ({error}). Move {file.name}* out of that folder, and run again. {loss}"
+            ) from None
+        raise ShelflabError(
+            f"Could not use {file} ({error}). Make room on its disk and check that you may write there, "
+            "or set SHELFLAB_CACHE to another folder. Then run again."
+        ) from None
+
+
 @cache
 def _store(folder: Path) -> diskcache.Cache:
     return diskcache.Cache(str(folder), eviction_policy="none")  # a paid reply is never evicted
 
 
+def _read(key: str) -> Any:
+    with using(directory() / diskcache.core.DBNAME):
+        return _store(directory()).get(key, retry=True)
+
+
+def _write(key: str, answer: object) -> None:
+    with using(directory() / diskcache.core.DBNAME):
+        _store(directory()).set(key, answer, retry=True)
+
+
 @cache
 def _first_revision(folder: Path, model: str, revision: str | None) -> str | None:
-    _store(folder).add(f"revision of {model}", revision, retry=True)
-    return _store(folder).get(f"revision of {model}", retry=True)
+    with using(folder / diskcache.core.DBNAME):
+        _store(folder).add(f"revision of {model}", revision, retry=True)
+        return _store(folder).get(f"revision of {model}", retry=True)
 
 
 def known_as(model: str, revision: str | None) -> str:
@@ -54,7 +86,9 @@ def known_as(model: str, revision: str | None) -> str:
 def _claimed(key: str) -> Iterator[None]:
     """Keep other processes from this key. The system frees the lock of a process that is killed."""
     path = directory() / "in-flight" / key
-    with filelock.FileLock(path):
+    with using(path):
+        held = filelock.FileLock(path).acquire()
+    with held:
         try:
             yield
         finally:
@@ -68,17 +102,16 @@ def remember(role: str, model: str, request: object, call: Callable[[], T], cost
     A `costly` call is made once however many processes ask, too.
     """
     key = digest([model, request])
-    store = _store(directory())
     with _guard:
         lock = _in_flight.setdefault(key, threading.Lock())
     with lock, ExitStack() as held:
-        answer = store.get(key, retry=True)
+        answer = _read(key)
         if answer is None and costly:
             held.enter_context(_claimed(key))
-            answer = store.get(key, retry=True)
+            answer = _read(key)
         if answer is None:
             answer = call()
-            store.set(key, answer, retry=True)
+            _write(key, answer)
         else:
             ledger.note(role, model, cached=1)
     return answer

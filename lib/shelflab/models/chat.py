@@ -12,10 +12,11 @@ from pydantic import BaseModel
 from shelflab.errors import FailedCall, ShelflabError
 from shelflab.models import account, ledger, parallel, prompts
 from shelflab.models.cache import digest, remember
-from shelflab.models.endpoint import Endpoint
+from shelflab.models.endpoint import Endpoint, Unavailable
 from shelflab.models.prompts import Garbled, Rejected, Unusable
 
 R = TypeVar("R", bound=BaseModel)
+Answer = str | tuple[str, str]  # a reply's JSON, paired with the model's name if the server confirmed that
 
 PAUSE = 0.5  # seconds before a probe is repeated; it doubles each time
 SECOND_TRY = 0.5  # the least temperature of a repeated request to the embedded model, which would else repeat itself
@@ -50,7 +51,7 @@ class Chat:
         shown = image if self.endpoint.images and image.startswith(("https://", "http://", "data:image/")) else ""
         body = self._body(task, data, reply, temperature, shown)
 
-        def call() -> str:
+        def call() -> Answer:
             try:
                 return self._insist(body, reply, check, f"{sample}/{variant}")
             except Rejected:
@@ -82,7 +83,7 @@ class Chat:
             raise FailedCall(f"No usable reply from {self}: {fault}.") from None
         return yes - no
 
-    def probe(self, temperature: float = 0.0, image: str = "") -> str:
+    def probe(self, temperature: float = 0.0, image: str = "") -> Answer:
         """Make a small call, never cached, that any working model can answer. If this one cannot, stop."""
         body = self._body("Copy the word.", {"word": "shelf"}, Probe, temperature, image)
         for attempt in range(self.endpoint.attempts):
@@ -92,7 +93,8 @@ class Chat:
             except Unusable as fault:
                 cause = str(fault)
                 if isinstance(fault, Rejected):
-                    break
+                    problem = f"Even a trivial prompt is refused for {self}: {cause}. Check its name, key and settings."
+                    raise Unavailable(problem, self.endpoint) from None
                 if self.endpoint.failure_limit == 1:  # the user has said that any reply may fail
                     return cause
         raise ShelflabError(
@@ -135,26 +137,23 @@ class Chat:
             options["response_format"]["json_schema"] = {"name": "reply", "strict": True, "schema": schema}
         return body | options
 
-    def _answer(self, request: object, call: Callable[[], str]) -> str:
-        """The cached answer, this run's earlier failure, or else the outcome of `call`."""
-        run, prompt = account.current, digest(request)
+    def _answer(self, request: object, call: Callable[[], Answer]) -> str:
+        """The cached answer, or else the outcome of `call`. A failure is counted, and never cached."""
+        record = partial(account.current.record, str(self), digest(request), limit=self.endpoint.failure_limit)
+        try:
+            answer = remember(self.role, self.endpoint.model, request, call, costly=True)
+        except FailedCall as failure:
+            self._note(failed=1)
+            record(str(failure))
+            raise FailedCall(f"No usable reply from {self}: {failure}.") from None
+        record("")
+        if isinstance(answer, str):
+            self._note(unconfirmed=int(not self.endpoint.embedded))
+            return answer
+        self._note(confirmed=1)
+        return answer[0]
 
-        def first_time() -> str:
-            cause = run.failure(prompt)
-            try:
-                if not cause:
-                    return call()
-            except FailedCall as failure:
-                cause = str(failure)
-                self._note(failed=1)
-            run.record(str(self), prompt, cause, self.endpoint.failure_limit)
-            raise FailedCall(f"No usable reply from {self}: {cause}.")
-
-        answer = remember(self.role, self.endpoint.model, request, first_time, costly=True)
-        run.record(str(self), prompt, "", self.endpoint.failure_limit)
-        return answer
-
-    def _insist(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> str:
+    def _insist(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> Answer:
         """Ask until a reply is usable. A server's request never changes, so a passing fault leaves no trace.
 
         A garbled reply is put down to the prompt only if it lasts after the server has answered a probe.
@@ -179,18 +178,18 @@ class Chat:
                 fault = unusable
         raise FailedCall(fault)
 
-    def _once(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> str:
+    def _once(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> Answer:
         from shelflab.models import service
 
         if self.endpoint.embedded:
             from shelflab.models import embedded
 
-            text = embedded.complete(self.role, body, service.strict_schema(reply), seed)
+            text, confirmed = embedded.complete(self.role, body, service.strict_schema(reply), seed), False
         else:
-            text = service.complete(self.role, self.endpoint, body)
+            text, confirmed = service.complete(self.role, self.endpoint, body)
         answer = prompts.only_object(text)
         parsed = prompts.typed(answer, reply)
         if check and not check(parsed):
             raise Unusable("the reply did not do what the task asked")
         self._note(extracted=int(not (text.startswith("{") and text.endswith("}"))))
-        return answer
+        return (answer, self.endpoint.model) if confirmed else answer

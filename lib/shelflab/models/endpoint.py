@@ -1,18 +1,13 @@
 """Where a chat model lives, what it accepts, and what it costs."""
 
 import os
+import re
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from shelflab.errors import ShelflabError
 
 OPENAI = "https://api.openai.com/v1"
 # Any other server gets a key only if its settings name one.
@@ -24,6 +19,14 @@ KEY_VARIABLES = {
 LIMIT_NAMES = ("max_completion_tokens", "max_tokens")
 DEFAULT_LIMIT = 4096
 RESERVED = {"api_key", "messages", "model", "n", "response_format", "stream", "temperature"}
+CACHE_WRITE = 1.25  # times the input price, for a model with no cache_write_price
+SNAPSHOT = r"(-\d{4}-\d\d-\d\d|-\d{8}|-\d{3,4}|@.+)?"  # a date or revision after a model's name
+
+
+def is_model(name: str, wanted: str) -> bool:
+    """True if `name` is the model `wanted` or a snapshot of it. A host's prefix and routing tag are ignored."""
+    name, wanted = (re.sub(r"^.*/|:(latest|free|nitro|floor)$", "", text.lower()) for text in (name, wanted))
+    return bool(re.fullmatch(re.escape(wanted) + SNAPSHOT, name))
 
 
 class Endpoint(BaseModel):
@@ -48,6 +51,7 @@ class Endpoint(BaseModel):
     failure_limit: float = Field(0.2, ge=0, le=1)  # the share of a role's calls that may fail
     input_price: float | None = Field(None, ge=0)  # dollars for a million tokens
     output_price: float | None = Field(None, ge=0)
+    cache_write_price: float | None = Field(None, ge=0)  # for input that the server writes to its prompt cache
 
     @model_validator(mode="before")
     @classmethod
@@ -114,5 +118,16 @@ class Endpoint(BaseModel):
     def is_paid(self) -> bool:
         return bool(self.input_price or self.output_price or self.lacks_prices)
 
-    def cost(self, tokens_in: float, tokens_out: float) -> float:
-        return (tokens_in * (self.input_price or 0) + tokens_out * (self.output_price or 0)) / 1e6
+    def cost(self, tokens_in: float, tokens_out: float, written: float = 0) -> float:
+        """Dollars for a call. Of its tokens in, `written` went into the server's prompt cache."""
+        price = self.input_price or 0
+        extra = max(0, (self.cache_write_price or CACHE_WRITE * price) - price)
+        return (tokens_in * price + written * extra + tokens_out * (self.output_price or 0)) / 1e6
+
+
+class Unavailable(ShelflabError):
+    """The server does not offer this model: it is retired or unknown, or another model answers for it."""
+
+    def __init__(self, message: str, endpoint: Endpoint) -> None:
+        super().__init__(message)
+        self.endpoint = endpoint

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from dataclasses import is_dataclass
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -83,9 +84,17 @@ def messages(
     return [{"role": "system", "content": system}, {"role": "user", "content": content}]
 
 
+def without_thinking(text: str) -> str:
+    """What follows a model's thinking. The opening tag may have been in the prompt; with no closing tag, none does."""
+    with suppress(ValueError, RecursionError):
+        json.loads(text, strict=False)
+        return text  # any tag is inside a string
+    return text.split("</think>", 1)[-1].split("<think>")[0]
+
+
 def only_object(text: str) -> str:
     """The one JSON object in a reply, whatever prose, code fence or thinking surrounds it."""
-    text = re.sub(r"\A\s*<think>.*?(</think>|\Z)", "", text, flags=re.DOTALL)
+    text = without_thinking(text)
     found, end = set(), 0
     while start := re.compile(r'\{\s*"').search(text, end):
         try:
@@ -99,11 +108,17 @@ def only_object(text: str) -> str:
 
 
 def typed(answer: str, reply: type[R]) -> R:
-    """The answer as a `reply`. A label that should be a number may come in quotes."""
+    """The answer as a `reply`. A label that should be a number may come in quotes, and a null may be left out."""
     values = json.loads(answer)
     for name, field in reply.model_fields.items():
         if get_origin(field.annotation) is Literal and isinstance(given := values.get(name), str):
             values[name] = {str(choice): choice for choice in get_args(field.annotation)}.get(given, given)
+    try:
+        return reply.model_validate(values)
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["type"] == "missing" and isinstance(holder := problem["input"], dict):
+                holder[problem["loc"][-1]] = None  # the holder is a part of `values`
     try:
         return reply.model_validate(values)
     except ValidationError:

@@ -1,9 +1,11 @@
 """Send one request to an OpenAI-compatible server. The `openai` client does the retrying."""
 
 import atexit
+import re
 import threading
 import warnings
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from operator import getitem
 from typing import Any
 
 import httpx2
@@ -11,32 +13,56 @@ import openai
 
 from shelflab.errors import ShelflabError
 from shelflab.models import account, ledger
-from shelflab.models.endpoint import OPENAI, Endpoint
+from shelflab.models.endpoint import OPENAI, Endpoint, Unavailable, is_model
 from shelflab.models.parallel import stop_if_cancelled
-from shelflab.models.prompts import Garbled, Rejected, Unusable
+from shelflab.models.prompts import Garbled, Rejected, Unusable, without_thinking
 
 IMAGE_TOKENS = 4000  # reserved for an image, whose size is not known beforehand
 SECRET_LENGTH = 12  # a shorter key is a placeholder, such as "ollama", and may be an ordinary word
-HEADERS = {
-    "accept",
-    "accept-encoding",
-    "authorization",
-    "content-length",
-    "content-type",
-    "host",
-    "user-agent",
-}
+HEADERS = {"accept", "accept-encoding", "authorization", "content-length", "content-type", "host", "user-agent"}
+NO_CREDIT = "insufficient_quota"  # OpenAI's code for it comes with a 429, but waiting does not help
 _lock = threading.Lock()
 
 
-def _usage(response: httpx2.Response) -> tuple[int, int] | None:
-    """Tokens in and out. Some servers count thinking, which is paid for, only in the total."""
+def _at(value: Any, *path: str | int) -> Any:
+    """A part of a JSON value, or None if the server left it out."""
     try:
-        usage = response.json()["usage"]
-        tokens_in = int(usage["prompt_tokens"])
-        return tokens_in, max(usage["completion_tokens"], (usage.get("total_tokens") or 0) - tokens_in)
-    except (KeyError, TypeError, ValueError):
+        return reduce(getitem, path, value)
+    except (LookupError, TypeError):
         return None
+
+
+def _json(response: httpx2.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return None
+
+
+def _error(reply: Any) -> Any:
+    """The error that a reply holds. Gemini wraps it in a list, and OpenRouter may put it in a choice."""
+    return _at(reply, "error") or _at(reply, 0, "error") or _at(reply, "choices", 0, "error")
+
+
+def _usage(reply: Any) -> tuple[int, int, int] | None:
+    """Tokens in, out, and written to the prompt cache. No call is free, so a count of zero is a missing one."""
+
+    def count(*path: str) -> int:
+        return found if isinstance(found := _at(reply, "usage", *path), int) and found > 0 else 0
+
+    tokens_in = count("prompt_tokens")
+    tokens_out = max(count("completion_tokens"), count("total_tokens") - tokens_in)  # thinking may be only in the total
+    written = count("prompt_tokens_details", "cache_write_tokens") or count("cache_write_tokens")
+    return (tokens_in, tokens_out, written) if tokens_in and tokens_out else None
+
+
+def _correct_status(response: httpx2.Response, error: Any) -> None:
+    """Let the client see an error for what it is, so that it waits and retries only where that can help."""
+    code = _at(error, "code")
+    if error and response.is_success:
+        response.status_code = int(code) if re.fullmatch(r"[45]\d\d", str(code)) else 502
+    if NO_CREDIT in (code, _at(error, "type")):
+        response.status_code = 402
 
 
 class _Meter(openai.DefaultHttpxClient):
@@ -55,7 +81,7 @@ class _Meter(openai.DefaultHttpxClient):
             for name in set(request.headers) - HEADERS:
                 del request.headers[name]
         most_in = len(request.content) + IMAGE_TOKENS * endpoint.images  # a token is at least a byte
-        most = endpoint.cost(most_in, max(endpoint.reply_limit.values()))
+        most = endpoint.cost(most_in, max(endpoint.reply_limit.values()), written=most_in)
         stop_if_cancelled()
         if endpoint.is_paid:
             payer.reserve(most)
@@ -63,8 +89,10 @@ class _Meter(openai.DefaultHttpxClient):
         try:
             response = super().send(request, **options)
             response.read()
-            usage, answered = _usage(response), response.is_success
-            cost = endpoint.cost(*usage) if usage else most * answered
+            reply = _json(response)
+            _correct_status(response, _error(reply))
+            usage, answered = _usage(reply), response.is_success
+            cost = endpoint.cost(*usage) if usage else most * bool(answered or _at(reply, "choices"))
             return response
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
             cost = 0
@@ -72,14 +100,8 @@ class _Meter(openai.DefaultHttpxClient):
         finally:
             if endpoint.is_paid:
                 payer.settle(most, cost)
-            tokens_in, tokens_out = usage or (0, 0)
-            counts = {
-                "tokens_in": tokens_in,
-                "tokens_out": tokens_out,
-                "dollars": cost,
-                "faults": int(not answered),
-            }
-            ledger.note(self.role, endpoint.model, calls=1, **counts)
+            counts = dict(zip(("tokens_in", "tokens_out", "cache_write_tokens"), usage or (0, 0, 0), strict=True))
+            ledger.note(self.role, endpoint.model, calls=1, dollars=cost, faults=int(not answered), **counts)
 
 
 @lru_cache(maxsize=24)
@@ -113,12 +135,18 @@ def _explained(error: openai.APIError, endpoint: Endpoint) -> Exception:
     if status == 401:  # the server's own message may quote part of the key
         fix = f"Check {endpoint.key_variable}." if endpoint.key_variable else "Set key_variable for this model."
         return ShelflabError(f"{where} did not accept the key (401). {fix}")
-    said = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body)
-    said = (said.replace(endpoint.key(), "[key]") if endpoint.key() else said)[:400].rstrip(". ")
-    if status in (400, 413, 422):
+    found = _error(_json(error.response))
+    reasons = [_at(found, "message"), _at(found, "metadata", "raw")]
+    said = ": ".join(str(reason) for reason in reasons if reason) or str(found or error.response.text)
+    said = " ".join((said.replace(endpoint.key(), "[key]") if endpoint.key() else said).split())[:400].rstrip(". ")
+    if status in (404, 410) or _at(found, "code") == "model_not_found":
+        fix = "It may be retired. Check the model's name and address."
+        return Unavailable(f"{where} answered {status}: {said}. {fix}", endpoint)
+    if status in (400, 403, 413, 422):  # perhaps for this prompt alone
         return Rejected(f"the server answered {status}: {said}")
     fix = resume if status in (402, 408, 429) or status >= 500 else "Check the model's name, address and key."
-    return ShelflabError(f"Stopped: {where} answered {status}: {said}. {fix}")
+    credit = "Add credit to the account. " if status == 402 else ""
+    return ShelflabError(f"Stopped: {where} answered {status}: {said}. {credit}{fix}")
 
 
 def _check_length(endpoint: Endpoint, body: dict[str, Any], tokens_read: int | None = None) -> None:
@@ -134,24 +162,41 @@ def _check_length(endpoint: Endpoint, body: dict[str, Any], tokens_read: int | N
         )
 
 
-def _content(response: httpx2.Response) -> str:
-    try:
-        choice = response.json()["choices"][0]
-        message, ending = choice.get("message") or {}, str(choice.get("finish_reason"))
-        text = (message.get("content") or "").strip()
-    except (AttributeError, LookupError, TypeError, ValueError):
-        raise Garbled("the server's response was not a chat completion") from None
-    if message.get("refusal") or ending.startswith("content_filter"):
+def _content(reply: Any) -> str:
+    choice = _at(reply, "choices", 0)
+    text, ending = _at(choice, "message", "content") or "", str(_at(choice, "finish_reason"))
+    if isinstance(text, list):  # chunks, some of which may be thinking
+        text = "".join(str(_at(chunk, "text") or "") for chunk in text if _at(chunk, "type") in ("text", "output_text"))
+    if not isinstance(choice, dict) or not isinstance(text, str):
+        raise Garbled("the server's response was not a chat completion")
+    if _at(choice, "message", "refusal") or ending.startswith("content_filter"):
         raise Unusable("the model refused")
-    if ending == "length" and not text.endswith("}"):
+    # A model that is held to a schema may finish its object and then write white space up to its limit.
+    padded = text[-20:].isspace() and without_thinking(text).lstrip().startswith("{")
+    if ending == "length" and not padded:
         raise Garbled("the reply was cut at its limit of tokens")
-    if not text:
+    if not text.strip():
         raise Garbled("the reply was empty")
-    return text
+    return text.strip()
 
 
-def complete(role: str, endpoint: Endpoint, body: dict[str, Any]) -> str:
-    """The reply's text. Raises Unusable if there is none, and ShelflabError if the run must stop."""
+def _confirmed(reply: Any, endpoint: Endpoint) -> bool:
+    """True if the reply names the model that was asked for. A paid service may not put another in its place."""
+    served = str(_at(reply, "model") or "")
+    if not served or is_model(served, endpoint.model):
+        return bool(served)
+    problem = f"{endpoint.base_url} answered for {endpoint.model} with {served}."
+    if endpoint.is_paid:
+        raise Unavailable(f"{problem} To use that model, give its name as `model`, with its prices.", endpoint)
+    warnings.warn(problem, stacklevel=1)  # a server of one's own may call its model by a file's name
+    return False
+
+
+def complete(role: str, endpoint: Endpoint, body: dict[str, Any]) -> tuple[str, bool]:
+    """The reply's text, and whether the server confirmed the model.
+
+    Raises Unusable if there is no text, and ShelflabError if the run must stop.
+    """
     key = _key(endpoint)
     _check_length(endpoint, body)
     with _lock:
@@ -170,13 +215,12 @@ def complete(role: str, endpoint: Endpoint, body: dict[str, Any]) -> str:
             response = client.post("/chat/completions", body=body, cast_to=httpx2.Response)
     except openai.APIError as error:
         raise _explained(error, endpoint) from None
-    if usage := _usage(response):
+    reply = _json(response)
+    confirmed = _confirmed(reply, endpoint)
+    if usage := _usage(reply):
         _check_length(endpoint, body, usage[0])
-    text = _content(response)
-    served = str(response.json().get("model") or endpoint.model)
-    if endpoint.is_paid and endpoint.model.lower() not in served.lower():  # a retired model may be rerouted
-        warnings.warn(f"{endpoint.base_url} answered for {endpoint.model} with {served}.", stacklevel=1)
-    return text.replace(key, "[key]") if len(key) >= SECRET_LENGTH else text
+    text = _content(reply)
+    return text.replace(key, "[key]") if len(key) >= SECRET_LENGTH else text, confirmed
 
 
 @lru_cache(maxsize=256)
