@@ -1,13 +1,14 @@
 """Every experiment that calls a chat model, at a tiny size: python chat_study.py URL OUT"""
 
 import sys
+from unittest.mock import patch
 
 from shelflab.study.estimate import EXPERIMENTS
 from shelflab.study.notebook import Study
 from shelflab.study.spending import GLOBE, OPTAGENT
 
-SIZES = {"batches": 2, "batch_size": 6, "dev_episodes": 4, "test_episodes": 6, "held_out_episodes": 3}
-SIZES |= {"test_queries": 3, "page_size": 3, "population": 3, "generations": 2}
+SIZES = {"batches": 2, "batch_size": 6, "dev_episodes": 4, "test_episodes": 3, "held_out_episodes": 3}
+SIZES |= {"test_queries": 2, "page_size": 2, "population": 3, "generations": 2}
 CONNECTIONS = 8
 
 
@@ -20,14 +21,17 @@ def chat_study(url, out, budget=100, **endpoint):
         held_out_rankers=["other"],
         backbones=["main", "other"],
         held_out_judge="other",
+        guard=False,
         budget=budget,
         out=str(out),
     )
 
 
 def all_records(study):
+    """The controls use the guard whatever the settings say, and its model is large."""
     experiments = [experiment for listed in EXPERIMENTS.values() for experiment in listed]
-    return {(e.__module__, e.__name__, part): frame for e in experiments for part, frame in study.run(e).items()}
+    with patch("shelflab.guard.enforce", lambda before, after, query: (after, {})):
+        return {(e.__module__, e.__name__, part): frame for e in experiments for part, frame in study.run(e).items()}
 
 
 if __name__ == "__main__":

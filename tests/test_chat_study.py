@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import subprocess
 import sys
@@ -77,12 +78,13 @@ def test_the_estimate_covers_every_experiment_that_a_notebook_pays_for():
 
 def test_the_openai_profile_is_estimated_at_20_dollars_or_less_with_no_key_data_or_model(tmp_path):
     code = (
-        "import sys; from shelflab.profiles import load_settings; from shelflab.study.estimate import estimate;"
-        "print(estimate(load_settings('openai')).dollars.sum(), 'torch' in sys.modules)"
+        "import sys; from shelflab.cli import app;"
+        "app(['estimate', '--profile', 'openai'], standalone_mode=False); print('torch' in sys.modules)"
     )
     bare = dict.fromkeys(["HF_HOME", "SHELFLAB_CACHE", "SHELFLAB_DATA"], str(tmp_path)) | {"HF_HUB_OFFLINE": "1"}
-    dollars, torch = subprocess.check_output([sys.executable, "-c", code], env=bare, text=True).split()
-    assert 10 < float(dollars) <= 20 and torch == "False" and not any(tmp_path.iterdir())
+    bare["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+    *_, dollars, torch = subprocess.check_output([sys.executable, "-c", code], env=bare, text=True).split()
+    assert 10 < float(dollars.lstrip("$")) <= 20 and torch == "False" and not any(tmp_path.iterdir())
 
 
 def test_the_local_cast_is_estimated_at_nothing():
@@ -91,7 +93,7 @@ def test_the_local_cast_is_estimated_at_nothing():
 
 def test_with_a_fifth_of_replies_failing_inside_an_event_loop_the_records_are_the_same(clean, tmp_path, capfd):
     slow = sometimes(0.2 / 40, ["timeout", "dropped"])  # each of these costs the test a wait
-    quick = sometimes(0.2, ["429", "500", "cut", "malformed", "empty", "html"])
+    quick = sometimes(0.2, ["429", "500", "cut", "malformed", "empty", "html", "hidden 429"])
 
     async def as_in_jupyter():
         return all_records(chat_study(server.url, tmp_path, timeout=1))

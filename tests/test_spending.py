@@ -49,7 +49,9 @@ def test_a_paid_run_needs_a_budget(server):
     assert is_paid(settings) and not server.requests
 
 
-@pytest.mark.parametrize(("status", "advice"), [("401", "key"), ("404", "model's name"), ("400", "settings")])
+@pytest.mark.parametrize(
+    ("status", "advice"), [("401", "key"), ("404", "model's name"), ("400", "settings"), ("403", "key")]
+)
 def test_a_wrong_key_model_or_parameter_fails_at_the_first_call(server, status, advice):
     server.fault = lambda request: status if request.body["temperature"] == 1 else None
     with pytest.raises(ShelflabError, match=advice):
@@ -82,7 +84,7 @@ def test_the_paid_profiles_are_priced_and_ask_for_their_key(server, profile):
 def test_a_profiles_key_does_not_follow_its_model_to_another_server(server):
     moved = load_settings("paper", models={"gemini-flash": {"base_url": server.url}})
     assert moved.models["gemini-flash"].key_variable == ""
-    assert moved.models["gemini-shopper"].key_variable == "GEMINI_API_KEY"
+    assert moved.models["qwen"].key_variable == "OPENROUTER_API_KEY"
 
 
 def test_a_catalogue_that_the_queries_cannot_search_stops_a_paid_run_before_any_notebook(server, tmp_path):

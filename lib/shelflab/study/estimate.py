@@ -34,6 +34,7 @@ EPISODES = ("batch_size", "dev_episodes", "test_episodes", "held_out_episodes")
 BATCH, QUERIES, PAGE = 20, 6, 10  # the most that a rehearsal has
 # Roughly what a call to the embedded model takes on two cores. The others take about a second.
 SECONDS = {"editor": 1.5, "reflector": 8, "moderator": 2, "ranker": 8}
+CACHED_FROM = 1024  # tokens: a server with a cache_write_price is assumed to write every prompt this long
 COLUMNS = ["notebook", "role", "model", "calls", "tokens_in", "tokens_out", "dollars"]
 
 
@@ -55,7 +56,8 @@ def _scaled(call: Call, full: Settings, small: Settings) -> dict[str, Any]:
     tokens_out = calls * call.tokens_out
     endpoint = full.models[call.model]
     scaled = {"model": endpoint.model, "calls": calls, "tokens_in": tokens_in, "tokens_out": tokens_out}
-    return asdict(call) | scaled | {"dollars": endpoint.cost(tokens_in, tokens_out)}
+    written = tokens_in if endpoint.cache_write_price and tokens_in >= calls * CACHED_FROM else 0
+    return asdict(call) | scaled | {"dollars": endpoint.cost(tokens_in, tokens_out, written)}
 
 
 @contextmanager
@@ -95,6 +97,7 @@ def estimate(settings: Settings) -> pd.DataFrame:
     """
     if not spending.chat_roles(settings):
         return pd.DataFrame(columns=COLUMNS)
+    spending.check_prices(settings, [name for _, name in spending.chat_roles(settings)])
     most = stand_ins.TEST_QUERIES[settings.optagent_data]
     if not settings.queries and settings.test_queries > most:
         settings = settings.model_copy(update={"test_queries": most})
@@ -105,7 +108,6 @@ def estimate(settings: Settings) -> pd.DataFrame:
             for experiment in experiments:
                 experiment(small)
             new = [call for call in islice(calls.values(), earlier, None) if call.model in settings.models]
-            spending.check_prices(settings, [call.model for call in new])
             rows += [_scaled(call, settings, small) | {"notebook": notebook} for call in new]
     table = pd.DataFrame(rows, columns=COLUMNS).groupby(COLUMNS[:3], as_index=False).sum()
     return table.round(dict.fromkeys(COLUMNS[3:6], 0)).astype(dict.fromkeys(COLUMNS[3:6], int))
@@ -114,4 +116,4 @@ def estimate(settings: Settings) -> pd.DataFrame:
 def embedded_seconds(table: pd.DataFrame, settings: Settings) -> float:
     """How long the embedded model would work on an estimate's calls, on two cores."""
     own = table[table.model.isin([model.model for model in settings.models.values() if model.embedded])]
-    return float((own.calls * own.role.map(SECONDS).fillna(1)).sum())
+    return float(sum(row.calls * SECONDS.get(row.role, 1) for row in own.itertuples()))

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 from shelflab.data import public
 from shelflab.data.splits import SHARES, Splits, draw
@@ -35,18 +35,15 @@ class Call:
 
 def _edits(data: Mapping[str, Any], reply: Any, chance: random.Random) -> list[dict[str, object]]:
     """A new text for up to two fields, so that every edit must be ranked."""
-    kinds = list(reply.model_json_schema()["$defs"].values())
+    (edit,) = get_args(reply.model_fields["edits"].annotation)
+    kinds = sorted(get_args(edit) or [edit], key=str)
     edits = []
     for kind in chance.sample(kinds, min(2, len(kinds))):
-        (_, labels), (name, _) = kind["properties"].items()
+        (_, labels), (name, _) = kind.model_fields.items()
         old = data.get(name, "")
         text = f"{old if isinstance(old, str) else ' '.join(old)} {chance.random():.4f}"
-        edits.append(
-            {
-                "behavior": chance.choice(labels.get("enum") or [labels["const"]]),
-                name: text[-200 if name == "title" else 0 :],
-            }
-        )
+        behavior = chance.choice(get_args(labels.annotation))
+        edits.append({"behavior": behavior, name: text[-200 if name == "title" else 0 :]})
     return edits
 
 
