@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import httpx2
 import psutil
@@ -66,7 +67,7 @@ def _has_weights(folder: Path) -> bool:
 def files(name: str, device: str) -> str:
     """The folder that holds a model's files. Nothing is downloaded that this computer could not run."""
     disk, _ = NEEDS.get(name, (0, 0))
-    options = {"revision": REVISIONS.get(name), "allow_patterns": FILES}
+    options: dict[str, Any] = {"revision": REVISIONS.get(name), "allow_patterns": FILES}
     with suppress(LocalEntryNotFoundError):
         folder = snapshot_download(name, local_files_only=True, **options)
         if _has_weights(Path(folder)):

@@ -1,11 +1,13 @@
 """A paper's claim, and the verdict that our measurement gives it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from shelflab.models.endpoint import is_model
+from shelflab.profiles import Settings
 from shelflab.stats import Estimate, holm
 
 ALPHA = 0.05
@@ -19,8 +21,14 @@ class Claim:
     claim: str
     published: float | None
     ours: Estimate | None
-    direct: bool = False  # measured with chat models on the paper's own data
+    direct: bool = False  # measured with the paper's own models and data
     note: str = ""
+
+
+def are_published(choices: Iterable[str], published: Collection[str], settings: Settings) -> bool:
+    """True if each choice of a role is one of the paper's models, and takes the temperature that we set."""
+    models = [settings.models.get(choice) for choice in choices]
+    return all(m and m.takes_temperature and any(is_model(m.model, name) for name in published) for m in models)
 
 
 def verdicts(claims: Sequence[Claim], give_verdicts: bool = True) -> pd.DataFrame:

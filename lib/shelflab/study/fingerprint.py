@@ -20,7 +20,7 @@ PAPERS = {"globe": set(GlobeSettings.model_fields), "optagent": set(OptAgentSett
 FIELDS = PAPERS["globe"] | PAPERS["optagent"]  # the settings that can change a record
 # A chat model's other fields all count, and so does any that is added later.
 CHANGE_NO_ANSWER = {"input_price", "output_price", "key_variable", "context", "connections", "timeout"}
-CHANGE_NO_ANSWER |= {"retries", "attempts", "failure_limit"}
+CHANGE_NO_ANSWER |= {"retries", "attempts", "failure_limit", "cache_write_price"}
 
 
 def paper_of(experiment: Callable[..., Any]) -> str:

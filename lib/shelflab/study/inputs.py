@@ -18,6 +18,7 @@ FILES = ("catalogue", "queries", "labels")  # the settings that name a user's fi
 DESCRIPTIONS = {"sample": "the model-written sample", "esci": "ESCI", "egeo": "E-GEO", "etsy": "Etsy's queries"}
 # One of these, set by import path, is a rival method that runs beside the profile's. A ranker of one's own is not.
 RIVAL_ROLES = {"globe": ("editor", "reflector", "moderator"), "optagent": ("engine", "shopper", "rewriter")}
+skipped: set[str] = set()  # the names of held-out models that their servers do not offer
 
 
 def own_files(settings: SharedSettings) -> list[Path]:
@@ -111,5 +112,5 @@ def baseline(settings: Settings, paper: str) -> Settings:
 
 
 def is_available(choice: str, settings: SharedSettings) -> bool:
-    """False for a chat model whose key is not set."""
-    return choice not in settings.models or settings.models[choice].has_key
+    """False for a chat model whose key is not set, or that its server does not offer."""
+    return choice not in settings.models or (settings.models[choice].has_key and choice not in skipped)

@@ -15,10 +15,11 @@ from matplotlib.figure import Figure
 
 from shelflab import plots
 from shelflab.files import inert, replacing, write_text
+from shelflab.models.endpoint import Unavailable
 from shelflab.profiles import load_settings
 from shelflab.study import records, redraw
 from shelflab.study.fingerprint import paper_of
-from shelflab.study.spending import ROLES_OF, prepare
+from shelflab.study.spending import ROLES_OF, prepare, skip
 
 COUNT = re.compile(r"n|queries|improved|unmatched|(modified|controls)(_lost)?|products_judged|\w*(behaviors|calls)")
 
@@ -38,6 +39,7 @@ class Study:
         self.results = records.folder("results", self.settings)
         self.figures = records.folder("figures", self.settings)
         self._exceptions: list[str] = []  # every later table and figure repeats these
+        self._usage: dict[records.Experiment, list[dict[str, Any]]] = {}
 
     @classmethod
     def from_parameters(cls) -> "Study":
@@ -51,13 +53,27 @@ class Study:
 
     def run(self, experiment: records.Experiment) -> records.Records:
         """An experiment's records. Its paper's chat roles are tried first, within the study's budget."""
-        prepare(self.settings, ROLES_OF[paper_of(experiment)])
-        found, manifest = records.load(experiment, self.settings)
+        roles = ROLES_OF[paper_of(experiment)]
+        prepare(self.settings, roles)
+        while True:
+            try:
+                found, manifest = records.load(experiment, self.settings)
+                break
+            except Unavailable as fault:  # it was retired after the run began
+                skip(fault, self.settings, roles)
+        self._usage[experiment] = manifest.get("ledger", [])
         note = redraw.exception(records.name_of(experiment), manifest, self.settings) if self.settings.redraw else ""
         if note and note not in self._exceptions:
             self._exceptions.append(note)
             warnings.warn(note, stacklevel=1)
         return found
+
+    def confirms(self, paper: str) -> bool:
+        """True if servers named the model that was asked for in every answer behind the paper's experiments so far."""
+        hosted = {model.model for model in self.settings.models.values() if not model.embedded}
+        usage = [row for experiment, rows in self._usage.items() if paper_of(experiment) == paper for row in rows]
+        answers = [row for row in usage if row["model"] in hosted]
+        return bool(answers) and all(row.get("confirmed") and not row.get("unconfirmed") for row in answers)
 
     def table(self, name: str, frame: pd.DataFrame, source: str) -> pd.DataFrame:
         """Save a table, with a last column that names its data and models, and return it for display."""

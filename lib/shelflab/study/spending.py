@@ -8,12 +8,14 @@ from shelflab.errors import ShelflabError
 from shelflab.models import account, download, runtime
 from shelflab.models.cache import digest, remember
 from shelflab.models.chat import Chat
+from shelflab.models.endpoint import Unavailable
 from shelflab.models.parallel import overlap
 from shelflab.profiles import Settings
+from shelflab.study import inputs
 
 GLOBE = ("editor", "ranker", "reflector", "moderator")
 OPTAGENT = ("shopper", "rewriter")
-OPTIONAL = ("held_out_rankers", "backbones", "held_out_judge")  # with no key, not tested
+OPTIONAL = ("held_out_rankers", "backbones", "held_out_judge")  # not tested if they have no key or are retired
 ROLES_OF = {"globe": (*GLOBE, "held_out_rankers", "backbones"), "optagent": (*OPTAGENT, "held_out_judge")}
 PAPERS = (GLOBE, OPTAGENT)
 ROLES = GLOBE + OPTAGENT + OPTIONAL
@@ -64,14 +66,28 @@ def check_prices(settings: Settings, names: Iterable[str]) -> None:
             )
 
 
-def _try(role: str, name: str, settings: Settings) -> None:
-    """One small call, made once for each run, key and set of parameters."""
+def skip(fault: Unavailable, settings: Settings, roles: Collection[str]) -> None:
+    """Go on without a held-out model or backbone that its server does not offer. Any other role stops the run."""
+    gone = {name for name, model in settings.models.items() if model == fault.endpoint}
+    played = {role for role, name in chat_roles(settings, roles) if name in gone}
+    if not played or played.difference(OPTIONAL) or gone <= inputs.skipped:
+        raise fault
+    inputs.skipped.update(gone)
+    warnings.warn(f"{fault.endpoint.model} is skipped, and its results are marked not tested. {fault}", stacklevel=1)
+
+
+def _try(role: str, name: str, settings: Settings) -> Unavailable | None:
+    """One small call, until it has succeeded once for this run, key and set of parameters."""
     endpoint = settings.models[name]
     impatient = endpoint.model_copy(update={"retries": min(endpoint.retries, 3)})
     image = GREY_SQUARE if endpoint.images and role in ("shopper", "held_out_judge") else ""
     asked = endpoint.model_dump(include={"base_url", "parameters", "reply_format", "takes_temperature"})
     request = ["preflight", run_name(settings), role, asked, image, digest(endpoint.key())[:8]]
-    remember(role, endpoint.model, request, lambda: Chat(role, impatient).probe(TEMPERATURES.get(role, 0), image))
+    try:
+        remember(role, endpoint.model, request, lambda: Chat(role, impatient).probe(TEMPERATURES.get(role, 0), image))
+    except Unavailable as fault:
+        return Unavailable(str(fault), endpoint)
+    return None
 
 
 def prepare(settings: Settings, roles: Collection[str] = ROLES) -> None:
@@ -80,6 +96,7 @@ def prepare(settings: Settings, roles: Collection[str] = ROLES) -> None:
     A job that needs only some `roles` names them. With the local cast, or to redraw, nothing is done.
     """
     cast = chat_roles(settings, roles)
+    inputs.skipped.clear()
     if settings.redraw or not cast:
         return
     _check_keys(settings, roles)
@@ -93,4 +110,8 @@ def prepare(settings: Settings, roles: Collection[str] = ROLES) -> None:
     account.open_account(run_name(settings), settings.budget)
     for model in {settings.models[name].model for _, name in cast if settings.models[name].embedded}:
         download.files(model, runtime.device())  # it has no key or parameter to get wrong, and is slow to load
-    overlap(lambda pair: _try(*pair, settings), [pair for pair in cast if not settings.models[pair[1]].embedded])
+    hosted = [(role, name) for role, name in cast if not settings.models[name].embedded]
+    faults = overlap(lambda pair: _try(*pair, settings), hosted)
+    for (_, name), fault in zip(hosted, faults, strict=True):
+        if fault and name not in inputs.skipped:
+            skip(fault, settings, roles)

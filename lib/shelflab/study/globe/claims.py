@@ -1,5 +1,6 @@
 """Each claim of GLOBE's paper, as a paired measurement that the claim says is positive."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -8,11 +9,12 @@ from scipy.stats import binomtest
 
 from shelflab.globe.metrics import by_episode, difference
 from shelflab.stats import FEWEST_GROUPS, Estimate, estimate
-from shelflab.study.claims import Claim
+from shelflab.study.claims import Claim, are_published
 from shelflab.study.globe import ablations, headline, published
 from shelflab.study.globe.modify_tables import GROUPS, modified
 from shelflab.study.globe.tables import select
 from shelflab.study.notebook import Study
+from shelflab.study.spending import GLOBE
 
 Row = tuple[str, float | None, Estimate | None, str]
 # The claim says that the first method has more of the metric than the second.
@@ -33,10 +35,8 @@ COMPARISONS = [
 
 def _methods(study: Study) -> list[Row]:
     records, paper = study.run(headline.main), published.MAIN
-    episodes, rows = records["episodes"], []
-    trained, unseen = (
-        partial(select, episodes[(episodes.ranker == study.settings.ranker) == x]) for x in (True, False)
-    )
+    trained = partial(select, records["episodes"], ranker=study.settings.ranker)
+    rows: list[Row] = []
     for text, more, less, metric in COMPARISONS:
         ours = difference(trained(method=more), trained(method=less), metric)
         rows.append((text, paper[metric][more] - paper[metric][less], ours, ""))
@@ -50,14 +50,26 @@ def _methods(study: Study) -> list[Row]:
             "One value a seed; a test needs six seeds",
         )
     )
+    return rows
+
+
+def _skipped(names: list[str], ran: Iterable[str]) -> str:
+    missing = sorted(set(names).difference(ran))
+    return f"Not tested: {', '.join(missing)}" if missing else ""
+
+
+def _held_out(study: Study) -> list[Row]:
+    episodes, settings = study.run(headline.main)["episodes"], study.settings
+    trained, unseen = (partial(select, episodes[(episodes.ranker == settings.ranker) == x]) for x in (True, False))
 
     def gain(method: str) -> pd.Series:
         return by_episode(unseen(method=method)).mrg
 
-    elsewhere, note = published.HELD_OUT.groupby("method").mrg.mean(), "Mean over held-out rankers"
+    elsewhere = published.HELD_OUT.groupby("method").mrg.mean()
+    note = _skipped(settings.held_out_rankers, episodes.ranker)
+    note = "Mean over held-out rankers" + (note and f". {note}")
     gap = by_episode(trained(method="globe")).mrg - by_episode(trained(method="no_moderator")).mrg
     return [
-        *rows,
         ("GLOBE still gains on held-out rankers (MRG)", elsewhere["globe"], estimate(gain("globe")), note),
         (
             "GLOBE still beats the static handbook on held-out rankers",
@@ -111,37 +123,33 @@ def _training(study: Study) -> list[Row]:
 
 
 def _transfer(study: Study) -> list[Row]:
-    episodes, settings = study.run(ablations.transfer)["episodes"], study.settings
+    episodes = study.run(ablations.transfer)["episodes"]
     unseen, full = (by_episode(select(episodes, trained_on=name)).mrg for name in ("others", "all"))
     kept = published.MAIN.mrg["globe"] / 2 - published.TRANSFER_LOSS
-    backbones = study.run(ablations.backbones)
-    chats = [name for name in settings.backbones if backbones and name in settings.models]
-    gains = [estimate(by_episode(select(backbones["episodes"], backbone=name)).mrg) for name in chats]
+    note = "MRG above half of the full handbook's"
+    return [("An unseen category keeps most of the gain", kept, estimate(unseen - full / 2), note)]
+
+
+def _backbones(study: Study) -> list[Row]:
+    records, settings = study.run(ablations.backbones), study.settings
+    chats = [name for name in settings.backbones if name in settings.models]
+    gains = [estimate(by_episode(select(records["episodes"], backbone=name)).mrg) for name in chats if records]
     weakest = min((gain for gain in gains if gain.n), key=lambda gain: gain.mean, default=None)
-    return [
-        (
-            "An unseen category keeps most of the gain",
-            kept,
-            estimate(unseen - full / 2),
-            "MRG above half of the full handbook's",
-        ),
-        (
-            "Every LLM backbone gains (the weakest's MRG)",
-            published.BACKBONES.mrg.min(),
-            weakest,
-            "" if weakest else "Needs chat models",
-        ),
-        ("One listing went from a fall to first place", None, None, "An anecdote; notebook 03 shows ours"),
-    ]
+    note = _skipped(chats, records["episodes"].backbone if records else []) if chats else "Needs chat models"
+    return [("Every LLM backbone gains (the weakest's MRG)", published.BACKBONES.mrg.min(), weakest, note)]
 
 
 def claims(study: Study) -> list[Claim]:
     settings = study.settings
-    direct = (
-        settings.globe_data == "egeo"
-        and not settings.queries
-        and {settings.editor, settings.ranker}
-        <= {name for name, model in settings.models.items() if not model.embedded}
-    )
-    rows = [*_methods(study), *_training(study), *_transfer(study)]
-    return [Claim("GLOBE", text, value, ours, direct, note) for text, value, ours, note in rows]
+    anecdote: Row = "One listing went from a fall to first place", None, None, "An anecdote; notebook 03 shows ours"
+    # Each group of rows, and whether the other models that it rests on are the paper's too.
+    groups = [
+        (_methods(study), True),
+        (_held_out(study), are_published(settings.held_out_rankers, published.HELD_OUT.ranker, settings)),
+        (_training(study) + _transfer(study), True),
+        (_backbones(study), are_published(settings.backbones, published.BACKBONES.backbone, settings)),
+        ([anecdote], True),
+    ]
+    direct = settings.globe_data == "egeo" and not settings.queries and study.confirms("globe")
+    direct &= are_published([getattr(settings, role) for role in GLOBE], [published.MODEL], settings)
+    return [Claim("GLOBE", *row[:3], direct and same, row[3]) for rows, same in groups for row in rows]

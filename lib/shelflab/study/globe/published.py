@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+MODEL = "GPT-5.4"
+
 # On E-GEO, trained and tested with GPT-5.4. A figure that we could not confirm is left empty.
 MAIN = pd.DataFrame(
     [

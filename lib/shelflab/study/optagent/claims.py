@@ -6,7 +6,7 @@ import pandas as pd
 
 from shelflab.stats import FEWEST_GROUPS, Estimate, bootstrap, estimate
 from shelflab.study import inputs
-from shelflab.study.claims import Claim
+from shelflab.study.claims import Claim, are_published
 from shelflab.study.notebook import Study
 from shelflab.study.optagent import published, tables
 from shelflab.study.optagent.ablations import ablations
@@ -114,8 +114,6 @@ def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, chat: bool) -> Iterator[F
 def claims(study: Study) -> list[Claim]:
     base, compared = inputs.baseline(study.settings, "optagent"), study.run(comparison)
     rows, chat = tables.outcomes(compared, study.run(ablations)), base.shopper in base.models
-    hosted = {name for name, model in base.models.items() if not model.embedded}
-    direct = {base.shopper, base.rewriter} <= hosted and base.optagent_data == "etsy" and not base.queries
     findings = [
         *_gaps(rows, METHODS, published.FITNESS),
         *_segments(rows),
@@ -124,6 +122,8 @@ def claims(study: Study) -> list[Claim]:
         _hill_climbing(rows),
         *_shoppers(rows, study.run(agreement)["pairs"], chat),
     ]
+    direct = base.optagent_data == "etsy" and not base.queries and study.confirms("optagent")
+    direct &= are_published([base.shopper, base.rewriter], [published.MODEL], base)
     return [
         Claim("OptAgent", claim, paper, ours if ours and ours.n else None, direct, note)
         for claim, paper, ours, note in findings
