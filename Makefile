@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or later, pip and make. See docs/running.md.
+# Needs only Python, pip and make. docs/running.md says which Pythons and systems.
 PYTHON ?= python3
 PROFILE ?= quick
 BIN := .venv/bin
@@ -19,7 +19,7 @@ test: install models-notice
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) check_platform.py
 	@echo "Downloading the packages in constraints.txt into .venv. They take 2.3 GB there with PyTorch's CPU build."
 	@echo "On Linux, PyPI's PyTorch adds several GB of CUDA libraries: docs/running.md shows how to skip them."
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
