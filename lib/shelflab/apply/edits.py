@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from shelflab import globe, guard
-from shelflab.apply import tidy
+from shelflab import globe
+from shelflab.apply import tidy, truth
 from shelflab.apply.seller_editor import SellerEditor
 from shelflab.data.types import FIELDS, Field, Listing
 from shelflab.errors import FailedCall
@@ -128,8 +128,7 @@ class Desk:
                 return
 
     def _objection(self, listing: Listing, name: Field, text: str, query: str) -> str:
-        refused = guard.enforce(listing, with_text(listing, name, text), query)[1] if self.guarded else {}
-        return "; ".join(refused.get(name, []))
+        return truth.objection(listing, with_text(listing, name, text), name, text, query) if self.guarded else ""
 
 
 def _refusal(name: Field, text: str, reason: str) -> str:

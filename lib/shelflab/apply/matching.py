@@ -33,7 +33,7 @@ def by_name(rows: Sequence[Row], ids: Sequence[str]) -> tuple[Wanted, list[str]]
 
 
 def accepted(search: Callable[[str, int], Sequence[Listing]], judge: Shopper, most: int, query: str) -> list[str]:
-    """The ids of up to `most` results that the judge calls fully relevant. The cross-encoder says which to ask about."""
+    """The ids of up to `most` results that the judge calls fully relevant, asked in the cross-encoder's order."""
     page, liked = search(query, FOUND + most - 1), list[str]()
     for asked, place in enumerate(LocalRanker().rank(query, page)):
         if len(liked) == most or asked - len(liked) == MOST_REFUSED:

@@ -17,7 +17,12 @@ ANSWERS = {"yes": True, "y": True, "no": False, "n": False, "": False}
 
 
 def merge(
-    review: Source, catalogue: str | Path, *, out: str | Path, columns: Columns | None = None, encoding: str | None = None
+    review: Source,
+    catalogue: str | Path,
+    *,
+    out: str | Path,
+    columns: Columns | None = None,
+    encoding: str | None = None,
 ) -> list[str]:
     """Write `catalogue` again as `out`, with only the accepted cells changed. Returns the ids of the changed listings.
 

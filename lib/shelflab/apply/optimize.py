@@ -101,7 +101,7 @@ def desk_for(settings: Settings, handbook: Handbook | str | Path | None, title_l
 
 
 def _editable(row: Row, listing: Listing, allowed: Sequence[str]) -> list[Field]:
-    """The title, and one field for an opening: the bullets if there are some and one more fits, or else the description."""
+    """The title, and one field for an opening: the bullets if there are some and more fit, or else the description."""
     fits = len(shown(row, "features").splitlines()) < (room(row) or math.inf)
     order: list[Field] = ["features", "description"] if listing.features else ["description", "features"]
     places = [name for name in order if name in allowed and name in row.values and (fits or name != "features")]
@@ -114,14 +114,18 @@ COLUMNS += ["rank_before", "rank_after", "accept"]
 
 def _record(edit: Edit, row: Row) -> list[object]:
     before = {name: shown(row, name) for name in FIELDS}
-    new = {name: text if name == "title" else with_opening(before[name], text, name) for name, text in edit.texts.items()}
+    new = {
+        name: text if name == "title" else with_opening(before[name], text, name) for name, text in edit.texts.items()
+    }
     ranks = [round(fmean(ranks), 2) if ranks else math.nan for ranks in (edit.ranks_before, edit.ranks_after)]
     about = ", ".join(dict.fromkeys(edit.behaviors)), ", ".join(new), "\n".join([*edit.notes, edit.failure]).strip()
     texts = (before | new).values()
     return [edit.before.id, "\n".join(edit.queries), *texts, *about, *before.values(), *ranks, "yes" if new else "no"]
 
 
-def _summary(edits: Sequence[Edit], left_out: int, drafts: int, unmatched: Sequence[str], settings: Settings) -> list[str]:
+def _summary(
+    edits: Sequence[Edit], left_out: int, drafts: int, unmatched: Sequence[str], settings: Settings
+) -> list[str]:
     changed = Counter(name for edit in edits for name in edit.texts)
     edited, failed = sum(bool(edit.texts) for edit in edits), sum(bool(edit.failure) for edit in edits)
     declined = sorted({name for edit in edits for name in edit.declined})

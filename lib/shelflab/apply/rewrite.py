@@ -97,7 +97,9 @@ def rewrite(
     with job.budget("rewrite", settings, OPTAGENT, path):
         indexing = f"Indexing {counted(len(listings), 'listing')}"
         (roles,) = overlap(lambda shop: cast.roles(settings, shop, 2 * TOP), [listings], progress=indexing)
-        knows = (roles.rewriter.lexicon if isinstance(roles.rewriter, optagent.LocalRewriter) else Lexicon(listings)).knows
+        knows = (
+            roles.rewriter.lexicon if isinstance(roles.rewriter, optagent.LocalRewriter) else Lexicon(listings)
+        ).knows
         rewrites, trial = job.work(lambda text: improve(text, roles, knows, settings.seed), distinct, limit, "query")
     if all(math.isnan(r.fitness_before) for r in rewrites):
         raise ShelflabError("The shoppers gave no usable reply for any query. Try another model as the shopper.")

@@ -5,18 +5,20 @@ So here it rewrites only the product's name, and code puts that back into the ti
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import dropwhile
+from difflib import SequenceMatcher
+from itertools import chain, pairwise
 from typing import Literal
 
 from pydantic import BaseModel, Field, create_model
 
 from shelflab.apply.tidy import wanted
 from shelflab.data.types import Listing
-from shelflab.globe import Behavior, Draft
+from shelflab.globe import Behavior
+from shelflab.guard.phrases import BREAK
 from shelflab.models.chat import Chat
-from shelflab.text import STOPWORDS, sentences, stem, stems, words
+from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
 
 LONGEST_NAME = 3  # words
 TITLE = """\
@@ -34,19 +36,19 @@ title: Tovik Arena Duffel 40L Black; query: gym bag men; missing: gym, bag, men
 title: Ketta Glass Kettle 1.5 L - Auto Shut-Off; query: electric kettle without plastic; missing: electric, plastic
 {"name": "Kettle", "new_names": ["Electric Kettle without Plastic", "Electric Kettle"]}"""
 OPENING = """\
-You write the first bullet point of a shop's listing for a shopper's `query`, following the `rule`. It is a plain
-phrase of 6 to 12 words, with no praise. Leave out any word of the query that is not true of this product. Examples:
+You write a new first sentence for a shop's listing, following the `rule`. It has 8 to 14 words of good English and
+no praise. Leave out any word of the shopper's `query` that the listing does not bear out. Examples:
 
 query: womens rain boots; details: Natural rubber. Soft cotton lining keeps feet warm.
-{"opening": "Women's rain boots in natural rubber with a cotton lining"}
+{"opening": "These women's rain boots are made of natural rubber, with a cotton lining."}
 query: gym bag men; details: Separate pocket for shoes. Padded strap.
-{"opening": "Gym bag with a separate pocket for shoes"}
+{"opening": "This gym bag has a separate pocket for shoes."}
 query: leather wallet slim; details: Made of waxed canvas. Only 8 mm thick, holds six cards.
-{"opening": "Slim wallet that holds six cards"}"""
+{"opening": "This slim wallet is 8 mm thick and holds six cards."}"""
 
 
 class Opening(BaseModel):
-    opening: str = Field(max_length=140)
+    opening: str = Field(pattern=r"^Th(is|ese) [^\x00-\x1f]*$", max_length=140)  # or it only echoes the query
 
 
 def names_in(title: str) -> list[str]:
@@ -56,15 +58,27 @@ def names_in(title: str) -> list[str]:
     return list(dict.fromkeys(" ".join(run[:n]) for run in runs for n in range(1, len(run) + 1)))
 
 
-def renamed(title: str, name: str, new_name: str) -> str:
-    """The title with a longer name, less any words at its ends that the title has elsewhere."""
+def renamed(title: str, name: str, new_name: str) -> list[str]:
+    """The title with all that a new name inserts into the old one, and then with each insertion alone."""
     before, after = re.split(rf"(?<![\w'-]){re.escape(name)}(?![\w'-])", title, maxsplit=1)
-    elsewhere, parts = stems(f"{before} {after}") - stems(name), new_name.split()
-    for _ in ("start", "end"):
-        parts = list(dropwhile(lambda word: stems(word) <= elsewhere and word not in name.split(), parts))[::-1]
-    if name[0].isupper():
-        parts = [word.capitalize() if word.islower() and word not in STOPWORDS else word for word in parts]
-    return before + " ".join(parts) + after
+    old, new, inserted = name.split(), new_name.split(), {}
+    for kind, place, _, start, end in SequenceMatcher(
+        None, name.lower().split(), new_name.lower().split()
+    ).get_opcodes():
+        run = [word for word in new[start:end] if not stems(word) or not stems(word) <= stems(title) - NEGATIONS]
+        while run and not stems(run[-1]) - NEGATIONS:  # "for" is left hanging if the title has "women" already
+            run.pop()
+        if kind == "insert" and run and all(stems(a) - NEGATIONS or stems(b) - NEGATIONS for a, b in pairwise(run)):
+            inserted[place] = [w.capitalize() if name[0].isupper() and w.islower() and stems(w) else w for w in run]
+
+    def holding(places: Collection[int]) -> str:
+        parts = [[*(inserted[n] if n in places else []), *old[n : n + 1]] for n in range(len(old) + 1)]
+        rest = re.split(BREAK, after)[0].rstrip()  # of the name's clause
+        if rest and NEGATIONS.intersection(words(" ".join(parts[-1][:1]))):  # not "Fan Without Light with Remote"
+            return f"{before}{' '.join(chain(*parts[:-1]))}{rest}, {' '.join(parts[-1])}{after[len(rest) :]}"
+        return before + " ".join(chain(*parts)) + after
+
+    return [holding(places) for places in (inserted, *([place] for place in inserted))]
 
 
 @dataclass(frozen=True)
@@ -75,16 +89,22 @@ class SellerEditor:
         """New titles if the behavior is for the title, or else an opening."""
         lacking, data = wanted(query, listing.title), {"rule": behavior.instruction, "title": listing.title}
         if behavior.fields != ("title",):
-            return [self.chat.ask(OPENING, data | {"details": self._details(query, listing), "query": query}, Opening).opening]
+            if len(STOPWORDS.intersection(w for w in words(listing.text) if len(w) > 2)) < 2:
+                return []  # the sentence would be in English, and this listing is not, or has nothing to draw on
+            data |= {"details": self._details(query, listing), "query": query}
+            return [self.chat.ask(OPENING, data, Opening).opening]
         if not (names := names_in(listing.title[:300])):
             return []
         missing = [word for word in dict.fromkeys(words(query)) if stem(word) in lacking]
         name = Literal[tuple(names)], Field(description="copied")  # type: ignore[misc]
         form = create_model("Names", name=name, new_names=(list[str], Field(min_length=1, max_length=2)))
         reply = dict(self.chat.ask(TITLE, data | {"query": query, "missing": missing}, form))
-        return [renamed(listing.title, reply["name"], new_name) for new_name in reply["new_names"]]
+        return [title for new_name in reply["new_names"] for title in renamed(listing.title, reply["name"], new_name)]
 
     def _details(self, query: str, listing: Listing) -> str:
         """A model that sees only an excerpt gets first the sentences with the shopper's words."""
-        parts = sorted(sentences(replace(listing, title="").text), key=lambda part: -len(stems(part) & wanted(query, listing.title)))
+        parts = sorted(
+            sentences(replace(listing, title="").text),
+            key=lambda part: -len(stems(part) & wanted(query, listing.title)),
+        )
         return " ".join(Listing("", "", parts).opening(self.chat.endpoint.excerpt).features)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from shelflab.data.types import Field, Listing
 from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
@@ -11,8 +12,10 @@ MARKUP = re.compile(r"[<>\[\]{}\\\x00-\x1f]")
 
 
 def wanted(query: str, title: str) -> frozenset[str]:
-    """The stems that the shopper typed and the title lacks."""
-    return stems(query) - stems(title) - NEGATIONS
+    """The stems that the shopper typed and the title lacks. "Stemless" has "stem", and "Poly Gel" has "polygel"."""
+    starts = [first + second for first, second in pairwise([*words(title), ""])]
+    lacking = stems(query) - stems(title) - NEGATIONS
+    return frozenset(word for word in lacking if len(word) < 4 or not any(s.startswith(word[:7]) for s in starts))
 
 
 def _uses(text: str) -> Counter[str]:
@@ -42,12 +45,15 @@ def fault(listing: Listing, name: Field, text: str, query: str, limit: int) -> s
         faults |= {
             f"it grew past {limit} characters": len(text) > max(limit, len(old)),
             "it drops words of the title": stems(old) - stems(text),
-            "it no longer starts with the brand": listing.brand and old.startswith(listing.brand) > text.startswith(listing.brand),
+            "it no longer starts with the brand": listing.brand
+            and old.startswith(listing.brand) > text.startswith(listing.brand),
             "it adds none of the shopper's words": not wanted(query, old) & stems(text),
         }
     else:
         faults |= {
             "it is long, or not about the query": not _speaks_to(text, query),
+            "it names none of the listing's own details": not stems(text)
+            & stems(listing.text) - stems(f"{listing.title} {query}"),
             "it only repeats the listing": any(stems(text) <= stems(part) for part in sentences(listing.text)),
         }
     return next((reason for reason, found in faults.items() if found), "")

@@ -35,5 +35,7 @@ def write(out: Path, before: Run, after: Run, shoppers: Gains, labels: Gains) ->
     numbers = {query: number for number, query in enumerate(before, 1)}
     topics = [f"{number}\t{query}" for query, number in numbers.items()]
     runs = _run(numbers, before, "before"), _run(numbers, after, "after")
-    for path, lines in zip(paths(out), [topics, *runs, _qrels(numbers, shoppers), _qrels(numbers, labels)], strict=True):
+    for path, lines in zip(
+        paths(out), [topics, *runs, _qrels(numbers, shoppers), _qrels(numbers, labels)], strict=True
+    ):
         write_text(path, "".join(f"{line}\n" for line in lines))

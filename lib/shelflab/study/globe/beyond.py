@@ -1,13 +1,11 @@
 """Beyond the paper: gain against ranker calls, and globe_plus without each idea."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 from tqdm.auto import tqdm
 
-from shelflab.data.types import Listing
-from shelflab.globe import SEED_HANDBOOK, Behavior, Draft, Editor, Handbook
+from shelflab.globe import Handbook
 from shelflab.globe.metrics import frame
 from shelflab.profiles import Settings
 from shelflab.study.globe.runs import BUDGETS, PLUS_IDEAS, Bench
