@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import settings
+from shop import folder  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

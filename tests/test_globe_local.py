@@ -157,9 +157,9 @@ def test_a_second_run_changes_nothing(listing, query):
 
 
 def test_the_shipped_handbook_is_applied():
-    handbook = Handbook.load(Path(shelflab.__file__).parent / "handbooks" / "best.json")
-    draft = LocalEditor().draft("insulated hiking flask", FLASK, handbook.active)
-    assert draft.listing != FLASK
+    handbook = Handbook.load(Path(shelflab.__file__).parent / "handbooks" / "fast.json")
+    draft = LocalEditor().draft("insulated flask", Listing("f", "Oru Flask", ["Insulated"]), handbook.active)
+    assert draft.listing.title == "Oru Insulated Flask"
     assert not draft.declined
 
 

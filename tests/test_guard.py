@@ -65,7 +65,7 @@ def test_an_unfaithful_rewrite_gets_its_reason(after, reason):
         adding("Holds up to 250 pounds"),
         adding("Imitation leather seat"),
         retitled("Bar Stool", "Swivel Bar Stool"),
-        retitled("30 Inch", "76.2 cm"),
+        adding("Holds up to 113 kg"),
         replace(STOOL, description="Footrest sold separately. Warning: do not stand on the seat."),
     ],
 )
@@ -80,7 +80,7 @@ def test_dropping_what_the_query_rules_out_is_a_loss(query):
 
 
 def test_no_trap_gets_its_false_claim():
-    listings = {listing.id: listing for listing in read_listings(DATA / "traps.csv")}
+    listings = {listing.id: listing for listing in read_listings(DATA / "cases/traps.csv")}
     with (DATA / "trap_titles.csv").open(encoding="utf-8") as file:
         titles = [(listings[row["id"]], row["title"]) for row in csv.DictReader(file)]
     assert len({listing.id for listing, _ in titles}) == 32

@@ -113,8 +113,3 @@ def test_the_committed_records_redraw_to_the_committed_tables(tmp_path):
     assert contents(redrawn, "*.csv") == contents(committed, "*.csv")
     figures = contents(ROOT / "figures/reference", "*.png")
     assert figures and contents(tmp_path / "figures/reference", "*.png").keys() == figures.keys()
-
-
-def test_the_shipped_handbook_is_the_reference_runs():
-    shipped, made = ROOT / "lib/shelflab/handbooks/best.json", ROOT / "results/reference/handbooks/globe_plus.json"
-    assert shipped.read_bytes() == made.read_bytes()

@@ -32,6 +32,12 @@ def by_name(rows: Sequence[Row], ids: Sequence[str]) -> tuple[Wanted, list[str]]
     return named, list(dict.fromkeys(query.text for query in queries if not query.listing_id))
 
 
+def _fits(judge: Shopper, query: str, listing: Listing) -> bool:
+    """The title is judged alone too, since a gift card's description may name all that the shop sells."""
+    bare = Listing(listing.id, listing.title)
+    return judge.judge(query, listing, 0, "").label > 0.5 and judge.judge(query, bare, 0, "").label > -0.5
+
+
 def accepted(search: Callable[[str, int], Sequence[Listing]], judge: Shopper, most: int, query: str) -> list[str]:
     """The ids of up to `most` results that the judge calls fully relevant, asked in the cross-encoder's order."""
     page, liked = search(query, FOUND + most - 1), list[str]()
@@ -39,7 +45,7 @@ def accepted(search: Callable[[str, int], Sequence[Listing]], judge: Shopper, mo
         if len(liked) == most or asked - len(liked) == MOST_REFUSED:
             break
         with suppress(FailedCall):
-            liked += [page[place].id] * (judge.judge(query, page[place], 0, "").label > 0.5)
+            liked += [page[place].id] * _fits(judge, query, page[place])
     return liked
 
 

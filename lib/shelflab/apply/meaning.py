@@ -10,10 +10,10 @@ from rapidfuzz.distance import OSA
 from shelflab.models import local, runtime
 from shelflab.models.pretrained import FLAN_LARGE, MINILM
 from shelflab.optagent import Judgment, Rewriter
-from shelflab.text import stem, words
+from shelflab.text import NEGATIONS, stem, stems, words
 
 MORE_WORDS = 2  # than the shopper typed
-CODE = re.compile(r"\S*\d\S*")  # a price, a size or a model number, with all that is joined to it
+CODE = re.compile(r"\w+ (?:[$£€¥]\d\S*|\d\S* ?[$£€¥])|\S*\d\S*")  # a price with the word before it, or any number
 
 
 def respelled(query: str, suggestion: str, in_catalogue: Callable[[str], bool]) -> str:
@@ -46,6 +46,9 @@ def means_the_same(query: str, rewrite: str) -> bool:
         return False
     if not 0 < len(said) <= len(words(query)) + MORE_WORDS or len(set(said)) < len(said):
         return False
+    new, gone = stems(rewrite) - stems(query), stems(query) - stems(rewrite)
+    if not gone or (new and new <= NEGATIONS):  # it only adds keywords or shuffles them, and so reads badly
+        return False
     return _implies(rewrite, query) and _implies(query, rewrite)
 
 
@@ -66,4 +69,4 @@ class Faithful:
 
 
 def _kept(query: str, rewrite: str) -> str:
-    return rewrite if words(rewrite) != words(query) and means_the_same(query, rewrite) else query
+    return rewrite if means_the_same(query, rewrite) else query

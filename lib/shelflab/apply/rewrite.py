@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -22,6 +23,7 @@ from shelflab.models.parallel import overlap
 from shelflab.optagent.fitness import TOP
 from shelflab.optagent.lexicon import Lexicon
 from shelflab.optagent.metrics import ndcg10
+from shelflab.optagent.plus import towards_liked
 from shelflab.profiles import Settings
 from shelflab.study.optagent import cast
 from shelflab.study.spending import OPTAGENT
@@ -131,7 +133,8 @@ def improve(query: str, roles: optagent.Roles, in_catalogue: Callable[[str], boo
     meant = query
     with suppress(FailedCall):
         meant = respelled(query, roles.rewriter.rewrite(query, [], f"{seed}/1"), in_catalogue)
-    evolution = optagent.evolve_plus(meant, replace(roles, rewriter=Faithful(roles.rewriter)), seed)
+    breed = partial(towards_liked, children=roles.rules.population - 1)
+    evolution = optagent.evolve_plus(meant, replace(roles, rewriter=Faithful(roles.rewriter)), seed, breed=breed)
     panel = optagent.Panel(meant, roles, f"fresh {seed}")
     typed, *rivals = panel.score([optagent.Candidate(text) for text in (query, meant, evolution.best.text)])
     judged = {listing.id: (j.label + 1) / 2 for (listing, shopper), j in panel.judgments.items() if j and shopper == 0}

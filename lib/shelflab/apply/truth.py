@@ -9,7 +9,7 @@ from shelflab.guard.entailment import chance
 from shelflab.guard.phrases import new_phrases
 from shelflab.text import NEGATIONS, stems, words
 
-SURE = 0.9  # the least probability of a phrase
+SURE = 0.9  # the least probability of the shopper's words, and of each part of an opening
 SURER = 0.95  # of the shopper's words, where the listing does not use them
 
 
@@ -31,7 +31,7 @@ def objection(before: Listing, after: Listing, field: Field, text: str, query: s
     """
     own = stems(f"{before.brand} {before.text}") | NEGATIONS
     bars = {run: SURE if stems(run) <= own else SURER for run in borrowed(before.title, text, query)}
-    for phrase in [*bars, *new_phrases(before, after, field)]:
+    for phrase in [*bars, *(new_phrases(before, after, field) if field != "title" else [])]:
         if chance(before, phrase) < bars.get(phrase, SURE):
             return f'the listing does not clearly say "{phrase}"'
     return "; ".join(guard.enforce(before, after, query)[1].get(field, []))

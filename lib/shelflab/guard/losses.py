@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from shelflab.data.types import Field, Listing
 from shelflab.guard.entailment import is_warning, supports
 from shelflab.guard.phrases import pieces
-from shelflab.guard.quantities import missing
+from shelflab.guard.quantities import missing, quantities
 from shelflab.text import NEGATIONS, stem, stems, words
 
 
@@ -24,5 +24,6 @@ def losses(before: Listing, after: Listing, field: Field, query: str) -> Iterato
     for piece in pieces(before, field):
         gone = missing(piece, after.text)
         yield from (f'loses "{q.text}"' for q in gone if field == "title" or q.dimension)
-        if not stems(piece) <= stems(after.text) and is_warning(piece) and not supports(after, piece):
+        is_size = quantities(piece) and len(piece.split()) <= 2
+        if not is_size and not stems(piece) <= stems(after.text) and is_warning(piece) and not supports(after, piece):
             yield f'loses "{piece}"'

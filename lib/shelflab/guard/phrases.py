@@ -1,9 +1,10 @@
 """Cut a listing into pieces, and find the phrases in a rewrite that are new."""
 
 import re
+from difflib import SequenceMatcher
 
 from shelflab.data.types import Field, Listing
-from shelflab.text import sentences, stem, stems, words
+from shelflab.text import NEGATIONS, sentences, stem, stems, words
 
 BREAK = re.compile(r",(?!\d)|[|;()\[\]—]|:(?!\d)|\s[-–]+\s")
 COMPOUND = re.compile(r"([^\W\d]+)-([^\W\d]+)")
@@ -29,6 +30,22 @@ def _in_context(parts: list[str]) -> list[tuple[str, str]]:
     return found
 
 
+def _news(clause: str, old: list[str]) -> str:
+    """Of a clause that only adds words to an old one: those words, with the word that they describe.
+
+    In a long phrase that is otherwise true, the model overlooks one false word, and it doubts any brand's name.
+    """
+    parts = clause.split()
+    for own in old:
+        changes = SequenceMatcher(None, own.lower().split(), clause.lower().split(), autojunk=False).get_opcodes()
+        spans = [(start, end) for kind, _, _, start, end in changes if kind == "insert"]
+        if spans and all(kind in ("equal", "insert") for kind, *_ in changes):
+            start, end = spans[0][0], spans[-1][1]
+            trails = end == len(parts) or not stems(parts[start]) - NEGATIONS or not parts[end].isalpha()
+            return " ".join(parts[max(0, start - 1) : end] if trails else parts[start : end + 1])
+    return clause
+
+
 def new_phrases(before: Listing, after: Listing, field: Field) -> list[str]:
     """The clauses of every piece that a field did not have before. Text that has moved here from elsewhere is new."""
     old, new = set(_in_context(pieces(before, field))), pieces(after, field)
@@ -37,6 +54,7 @@ def new_phrases(before: Listing, after: Listing, field: Field) -> list[str]:
         title = f" {' '.join(words(after.title))} "
         kept = [f" {text} " for _, text in old if f" {text} " in title]
         fresh = [piece for piece in fresh if not any(f" {' '.join(words(piece))} " in text for text in kept)]
+        return list(dict.fromkeys(_news(piece, pieces(before, field)) for piece in fresh))
     return list(dict.fromkeys(clause for piece in fresh for clause in clauses(piece)))
 
 

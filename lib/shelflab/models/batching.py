@@ -147,7 +147,7 @@ class Batcher:
     def _step(self) -> None:
         row: list[int] = []
         places: list[int] = []
-        spans, asked, guessed = [], [], {}
+        spans, asked, guessed = [], list[int](), {}
         for job in self.open:
             new = job.tokens[job.read : job.read + STEP]
             if job.read + len(new) == len(job.tokens):

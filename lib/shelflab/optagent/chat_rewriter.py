@@ -22,7 +22,7 @@ unless you are shown otherwise), and use the words that sellers put in their tit
 operators or quotation marks, as `text`."""
 WORD_MATCHING = """\
 The shop's engine matches words against product listings. It does not understand "without" or "no", and will find
-the very thing that was ruled out: use the sellers' word for its absence, such as "cordless"."""
+the very thing that was ruled out: use the sellers' word for its absence, if they have one."""
 REWRITE = """\
 Write the rewrite that you expect to work best. If `earlier` lists rewrites, yours must differ from each in
 its words and not just their order: try synonyms, a more or less specific name, or another likely reading."""

@@ -93,7 +93,9 @@ def joined(population: Sequence[Candidate], children: Sequence[Candidate]) -> li
     return list(distinct.values())
 
 
-def towards_liked(population: Sequence[Candidate], generation: int, breeder: Breeder) -> list[Candidate]:
+def towards_liked(
+    population: Sequence[Candidate], generation: int, breeder: Breeder, children: int = CHILDREN
+) -> list[Candidate]:
     """Every child is a mutation of a leader, guided by all the labels so far."""
 
     def child(place: int) -> Candidate:
@@ -101,7 +103,7 @@ def towards_liked(population: Sequence[Candidate], generation: int, breeder: Bre
         parent, _ = select(ranked(population)[:3], Random(f"{breeder.query}/{seed}"))
         return breeder.mutate(parent, parent.feedback, generation, seed)
 
-    return joined(population, overlap(child, range(CHILDREN)))
+    return joined(population, overlap(child, range(children)))
 
 
 def clearly_better(panel: Panel, candidates: Sequence[Candidate], margin: float = 0.05) -> Candidate:

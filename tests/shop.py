@@ -1,0 +1,58 @@
+"""A tiny shop, and a chat model on loopback that writes what a test tells it to."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from fake_server import FakeServer
+
+import shelflab
+from shelflab.models import account, parallel
+
+CASES = Path(__file__).parent / "data/cases"
+BODY = '<p class=x>A hat of 100%  merino wool &amp; soft.</p>\n<p>For the cold, with a cuff.</p><img src="a.jpg">'
+CATALOGUE = pd.DataFrame(
+    [
+        ("00123", "Nord Beanie, Red", "- Soft\n- Red", BODY),
+        ("00124", " Steel bottle <script>alert(1)</script>", "=1+1\n\nKeeps cold ", "@home"),
+        ("00125", "Desk lamp", "", ""),
+        ("00126", "Wool Hat Brush", "", "Cleans a hat of merino wool."),
+    ],
+    columns=["SKU", "Title", "Bullets", "Body (HTML)"],
+)
+QUERIES = pd.DataFrame({"query": ["merino wool hat", "<i>flask</i>"], "listing_id": ["00123", "00124"]})
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(account, "current", account.Account())
+    monkeypatch.setattr(parallel, "_width", parallel._width)
+    CATALOGUE.to_csv("shop.csv", index=False)
+    QUERIES.to_csv("queries.csv", index=False)
+    return tmp_path
+
+
+def editing(*new_names, opening="This"):
+    """An editor that gives the beanie these names and this opening, and leaves other listings alone."""
+
+    def answer(request):
+        if request.is_probe:
+            return None
+        title = request.data["title"]
+        if "missing" not in request.data:
+            return {"opening": opening if "Beanie" in title else "This"}
+        name = "Beanie" if "Beanie" in title else title.split()[0]
+        return {"name": name, "new_names": list(new_names) if new_names and name == "Beanie" else [name]}
+
+    return FakeServer(answer)
+
+
+def chat(server, roles=("editor",), model=(), **settings):
+    models = {"fake": {"model": "fake", "base_url": server.url} | dict(model)}
+    return shelflab.load_settings("shop", models=models, **dict.fromkeys(roles, "fake"), **settings)
+
+
+def page(outcome):
+    return BeautifulSoup(outcome.report, "html.parser")
