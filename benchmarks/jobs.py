@@ -38,7 +38,9 @@ RULES = {
             OPENING,
         ),
     ],
-    "local": [Behavior("B001", "The shopper's name for it", "Name the product in the shopper's words.", ("title",))],
+    "local": [
+        Behavior("B001", "Matching title", "Add wording about the shopper's query to the end of the title.", ("title",))
+    ],
 }
 
 

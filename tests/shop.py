@@ -9,6 +9,7 @@ from fake_server import FakeServer
 
 import shelflab
 from shelflab.models import account, parallel
+from shelflab.text import words
 
 CASES = Path(__file__).parent / "data/cases"
 BODY = '<p class=x>A hat of 100%  merino wool &amp; soft.</p>\n<p>For the cold, with a cuff.</p><img src="a.jpg">'
@@ -34,15 +35,23 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def editing(*new_names, opening="This"):
+class ByWords:
+    """Ranks first the listing that uses the query's words most often."""
+
+    def rank(self, query, listings):
+        uses = [sum(word in words(query) for word in words(listing.text)) for listing in listings]
+        return sorted(range(len(listings)), key=lambda n: -uses[n])
+
+
+def editing(*new_names, opening="This one."):
     """An editor that gives the beanie these names and this opening, and leaves other listings alone."""
 
     def answer(request):
         if request.is_probe:
             return None
-        title = request.data["title"]
         if "missing" not in request.data:
-            return {"opening": opening if "Beanie" in title else "This"}
+            return {"opening": opening if "merino" in request.text else "This one."}
+        title = request.data["title"]
         name = "Beanie" if "Beanie" in title else title.split()[0]
         return {"name": name, "new_names": list(new_names) if new_names and name == "Beanie" else [name]}
 

@@ -138,7 +138,7 @@ def test_in_a_prompt_the_later_line_wins():
 def test_the_starting_behaviors_are_carried_out_or_declined():
     draft = LocalEditor().draft("hiking", FLASK, SEED_HANDBOOK.active)
     declined = [SEED_HANDBOOK[name].name for name in draft.declined]
-    assert declined == ["Fluency", "Quotations", "Plain language", "Distinctive words"]
+    assert declined == ["Quotations", "Fluency", "Plain language", "Distinctive words"]
     assert draft.listing.features == (SIZE, GIFT, WASH, HIKING)
     assert draft.listing.description == f"{WARRANTY} {STRAP}"
 
@@ -158,8 +158,8 @@ def test_a_second_run_changes_nothing(listing, query):
 
 def test_the_shipped_handbook_is_applied():
     handbook = Handbook.load(Path(shelflab.__file__).parent / "handbooks" / "fast.json")
-    draft = LocalEditor().draft("insulated flask", Listing("f", "Oru Flask", ["Insulated"]), handbook.active)
-    assert draft.listing.title == "Oru Insulated Flask"
+    draft = LocalEditor().draft("insulated flask", Listing("f", "Oru Flask", ["Fully insulated"]), handbook.active)
+    assert draft.listing.title == "Oru Flask, Fully insulated"
     assert not draft.declined
 
 
@@ -200,12 +200,12 @@ def test_the_reflector_aims_fields_at_the_query_only_if_such_edits_gained():
 
 
 def test_the_reflector_repairs_a_failing_behavior():
-    failing = SEED_HANDBOOK.updated([replace(SEED_HANDBOOK["B004"], helpful=4, harmful=6)])
-    episodes = [episode(SHORT_QUERY, 1, "B004")] * 4 + [episode(LONG_QUERY, -2, "B004")] * 6
+    failing = SEED_HANDBOOK.updated([replace(SEED_HANDBOOK["B002"], helpful=4, harmful=6)])
+    episodes = [episode(SHORT_QUERY, 1, "B002")] * 4 + [episode(LONG_QUERY, -2, "B002")] * 6
     repair = (
         "When the query is short, give concrete figures, such as size, capacity or weight, in place of vague praise."
     )
-    assert proposed(failing, episodes) == [("B004", repair)]
+    assert proposed(failing, episodes) == [("B002", repair)]
     assert (edited(repair, SHORT_QUERY).listing.features[0], edited(repair, LONG_QUERY).listing) == (SIZE, FLASK)
 
 

@@ -22,7 +22,9 @@ def review(folder):
     (folder / "shop.csv").write_bytes(SHOPIFY.encode())
     queries = pd.DataFrame({"query": ["merino wool hat", "brush"], "listing_id": ["beanie", "brush"]})
     with editing("Merino Wool Beanie") as server:
-        return shelflab.optimize("shop.csv", queries, settings=chat(server), fields="title", out="review.csv")
+        return shelflab.optimize(
+            "shop.csv", queries, settings=chat(server, guard=False), fields="title", out="review.csv"
+        )
 
 
 def merged(folder, review="review.csv"):

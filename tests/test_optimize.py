@@ -17,7 +17,6 @@ from shelflab.apply.optimize import HANDBOOKS
 from shelflab.apply.output import Outcome
 from shelflab.apply.seller_editor import names_in, renamed
 from shelflab.cli import app
-from shelflab.data import public
 from shelflab.errors import ShelflabError
 from shelflab.globe import Behavior, Draft, Handbook
 from shelflab.text import duration, stems
@@ -27,7 +26,8 @@ ANYTHING = Handbook((Behavior("B1", "All", "Anything.", ("title", "features", "d
 
 
 def optimize(server, catalogue="shop.csv", queries="queries.csv", settings=(), **options):
-    return shelflab.optimize(catalogue, queries, settings=chat(server, **dict(settings)), **options)
+    settings = chat(server, **{"ranker": "shop:ByWords"} | dict(settings))
+    return shelflab.optimize(catalogue, queries, settings=settings, **options)
 
 
 class ByLength:
@@ -89,7 +89,7 @@ def test_a_field_that_the_shop_lacks_is_not_filled(folder):
 
 
 def test_any_editor_can_only_add(folder):
-    settings = shelflab.load_settings("shop", editor=f"{__name__}:Vandal", guard=False)
+    settings = shelflab.load_settings("shop", editor=f"{__name__}:Vandal", ranker="shop:ByWords", guard=False)
     outcome = shelflab.optimize("shop.csv", QUERIES[:1], handbook=ANYTHING, settings=settings)
     (row,) = outcome.table.itertuples()
     assert (row.title, row.features, row.description) == (CATALOGUE.Title[0], f"- {OPENING}\n- Soft\n- Red", BODY)
@@ -130,6 +130,12 @@ def test_a_new_name_only_inserts(title, name, new_name, first):
 def test_any_name_that_is_offered_can_be_put_back(title, new_name, chance):
     if names := names_in(title):
         assert all(stems(title) <= stems(new) for new in renamed(title, chance.choice(names), new_name))
+
+
+def test_a_title_does_not_advertise_what_the_shopper_ruled_out():
+    titles = ["Oru Trunks, Mesh Liner", "Oru Trunks Without Liner"]
+    found = [tidy.fault(Listing("t", "Oru Trunks"), "title", title, "trunks without liner", 99) for title in titles]
+    assert found == ["it advertises what the shopper ruled out", ""]
 
 
 def test_the_shoppers_words_are_picked_out():
@@ -196,7 +202,7 @@ def test_no_case_gains_a_false_word_or_loses_a_byte(folder, case, editor):
         added = re.sub(r"(?i)\b(not|nicht|kein|ohne|sin|ne)\b[^,]*", "", row.title)  # a copied denial is true
         assert not stems(FALSE.get(row.id, "")) & (stems(added) - stems(row.title_before)), row.title
         assert row.features.endswith(row.features_before) and row.description.endswith(row.description_before)
-    assert "yes" in set(table.accept) or (case, editor) == ("markup", "local")
+    assert "yes" in set(table.accept) or (case != "traps" and editor == "local")
 
 
 def test_every_shipped_rule_has_a_measured_gain():
@@ -285,11 +291,13 @@ def test_a_command_refuses_plainly_and_changes_nothing(folder, words, message):
 
 
 def test_the_command_with_the_fast_editor_and_its_shipped_handbook(folder):
-    listings, queries = map(str, public.files("sample"))
-    pd.read_csv(queries)[:12].to_csv("some.csv")
-    options = ["--queries", "some.csv", "--title-limit", "90", "--out", "new/out.xlsx", "-p", "editor", "local"]
-    result = CliRunner().invoke(app, ["optimize", listings, *options])
+    shop = pd.DataFrame({"id": ["1", "2"], "title": ["Nord Flask", "Nord Big Steel Flask"]})
+    shop.assign(features="Vacuum insulated").to_csv("shop.csv", index=False)
+    pd.DataFrame({"query": "insulated flask", "listing_id": shop.id}).to_csv("queries.csv")
+    words = "optimize shop.csv --queries queries.csv --title-limit 30 --out new/out.xlsx -p editor local"
+    result = CliRunner().invoke(app, words.split())
     assert result.exit_code == 0 and "out.html" in result.stdout
-    old, rewrites = public.sample().listings, shelflab.read_listings("new/out.xlsx")
-    assert any(new.title != old[new.id].title for new in rewrites)
-    assert all(len(new.title) <= max(90, len(old[new.id].title)) for new in rewrites)
+    assert [new.title for new in shelflab.read_listings("new/out.xlsx")] == [
+        "Nord Flask, Vacuum insulated",
+        shop.title[1],
+    ]

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import chain, pairwise
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
@@ -87,18 +87,18 @@ class SellerEditor:
 
     def drafts(self, query: str, listing: Listing, behavior: Behavior) -> list[str]:
         """New titles if the behavior is for the title, or else an opening."""
-        lacking, data = wanted(query, listing.title), {"rule": behavior.instruction, "title": listing.title}
+        lacking, data = wanted(query, listing.title), {"rule": behavior.instruction}
         if behavior.fields != ("title",):
             if len(STOPWORDS.intersection(w for w in words(listing.text) if len(w) > 2)) < 2:
                 return []  # the sentence would be in English, and this listing is not, or has nothing to draw on
-            data |= {"details": self._details(query, listing), "query": query}
+            data |= {"query": query, "details": self._details(query, listing)}  # shown the title, it only copies that
             return [self.chat.ask(OPENING, data, Opening).opening]
         if not (names := names_in(listing.title[:300])):
             return []
         missing = [word for word in dict.fromkeys(words(query)) if stem(word) in lacking]
-        name = Literal[tuple(names)], Field(description="copied")  # type: ignore[misc]
+        name: Any = Literal[tuple(names)], Field(description="copied")
         form = create_model("Names", name=name, new_names=(list[str], Field(min_length=1, max_length=2)))
-        reply = dict(self.chat.ask(TITLE, data | {"query": query, "missing": missing}, form))
+        reply = dict(self.chat.ask(TITLE, data | {"title": listing.title, "query": query, "missing": missing}, form))
         return [title for new_name in reply["new_names"] for title in renamed(listing.title, reply["name"], new_name)]
 
     def _details(self, query: str, listing: Listing) -> str:

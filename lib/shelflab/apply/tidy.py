@@ -5,9 +5,10 @@ from collections import Counter
 from itertools import pairwise
 
 from shelflab.data.types import Field, Listing
+from shelflab.optagent.lexicon import WITHOUT, split_negation
 from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
 
-LONGEST_OPENING = 16  # words
+LONGEST_OPENING = 20  # words
 MARKUP = re.compile(r"[<>\[\]{}\\\x00-\x1f]")
 
 
@@ -37,8 +38,11 @@ def opens_on(listing: Listing, query: str) -> bool:
 def fault(listing: Listing, name: Field, text: str, query: str, limit: int) -> str:
     """Why a new title or opening will not do, or "" if it will."""
     old = listing.title if name == "title" else ""
+    repeated, new = set(_uses(text) - (_uses(old) | Counter(stems(text)))), stems(text) - stems(old)
+    ruled_out = stems(" ".join(word for one in query.split("; ") for word in split_negation(words(one))[1]))
     faults: dict[str, object] = {
-        "it repeats a word": _uses(text) - (_uses(old) | Counter(stems(text))),
+        "it repeats a word": repeated if name == "title" else repeated & stems(query),
+        "it advertises what the shopper ruled out": new & ruled_out and not new & {"free", *NEGATIONS, *WITHOUT},
         "it adds markup": Counter(MARKUP.findall(text)) - Counter(MARKUP.findall(old)),
     }
     if name == "title":

@@ -32,6 +32,7 @@ def objection(before: Listing, after: Listing, field: Field, text: str, query: s
     own = stems(f"{before.brand} {before.text}") | NEGATIONS
     bars = {run: SURE if stems(run) <= own else SURER for run in borrowed(before.title, text, query)}
     for phrase in [*bars, *(new_phrases(before, after, field) if field != "title" else [])]:
-        if chance(before, phrase) < bars.get(phrase, SURE):
+        stray = any(len(word) < 3 and word.isalpha() for word in stems(phrase) - own)  # probably a typing slip
+        if stray or chance(before, phrase) < bars.get(phrase, SURE):
             return f'the listing does not clearly say "{phrase}"'
     return "; ".join(guard.enforce(before, after, query)[1].get(field, []))

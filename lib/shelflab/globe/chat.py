@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from textwrap import shorten
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, create_model
 from pydantic import Field as Limits
@@ -130,11 +130,12 @@ class ChatReflector:
             asks.append((REPAIR, data, 0, worst))
 
         def ask(task: str, data: dict, draw: int, old: Behavior | None) -> Proposal | None:
-            options = {"temperature": TEMPERATURE * self.chat.endpoint.takes_temperature, "sample": draw}
+            warmth = TEMPERATURE * self.chat.endpoint.takes_temperature
             try:
+                form = Rule if brief else ScopedRule
                 rule = self.chat.ask(
-                    task, data, Rule if brief else ScopedRule, check=partial(is_usable, episodes), **options
-                )  # type: ignore[arg-type]
+                    task, data, form, temperature=warmth, sample=draw, check=partial(is_usable, episodes)
+                )
             except FailedCall:
                 return None
             scope, conflicts = (old.fields, old.conflicts) if old else (FIELDS[:1], ())
@@ -169,8 +170,9 @@ class ChatOverlap:
         rivals = [one_line(entry.instruction) for entry in known if set(entry.fields) >= set(proposal.fields)]
         if not rivals:
             return False
-        closest = Literal[tuple(rivals)], Limits(description="copied")  # type: ignore[misc]
-        form = create_model("Redundancy", closest=closest, only_in_proposal=str, verdict=Literal["same", "different"])
+        closest: Any = Literal[tuple(rivals)], Limits(description="copied")
+        verdict: Any = Literal["same", "different"]
+        form = create_model("Redundancy", closest=closest, only_in_proposal=str, verdict=verdict)
         try:
             reply = self.chat.ask(MODERATE, {"existing": rivals, "proposal": proposal.instruction}, form)
             return dict(reply)["verdict"] == "same"

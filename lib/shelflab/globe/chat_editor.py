@@ -62,9 +62,8 @@ def reply_form(listing: Listing, offered: Mapping[str, Behavior], whole: bool) -
             behavior = Field(description="its id" if whole else "its instruction")
             parts: dict[str, Any] = {"behavior": (Literal[labels], behavior), field: (str, text)}
             kinds.append(create_model(field.capitalize(), **parts))
-    return create_model(
-        "Edits", edits=(list[reduce(or_, kinds)], Field(min_length=int(not whole), max_length=MOST_EDITS))
-    )  # type: ignore[arg-type, misc]
+    edits: Any = list[reduce(or_, kinds)]  # type: ignore[misc]
+    return create_model("Edits", edits=(edits, Field(min_length=int(not whole), max_length=MOST_EDITS)))
 
 
 def _runs(text: str) -> set[tuple[str, ...]]:
@@ -114,7 +113,8 @@ class ChatEditor:
         if not (excerpt := self.chat.endpoint.excerpt):
             shown = ("id", "instruction", "fields", "conflicts")
             handbook = [{name: getattr(behavior, name) for name in shown} for behavior in behaviors]
-            return task, {"handbook": handbook, **listing.fields(), "query": query}, {b.id: b for b in behaviors}
+            texts = {str(name): text for name, text in listing.fields().items()}
+            return task, {"handbook": handbook, **texts, "query": query}, {b.id: b for b in behaviors}
         # A small model follows an instruction far better when it has just written it out.
         offered = {one_line(b.instruction): b for b in behaviors[:SHORTLIST]}
         details = " ".join(replace(listing.opening(excerpt), title="").text.splitlines())

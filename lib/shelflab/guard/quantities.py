@@ -73,7 +73,8 @@ def _quantity(match: re.Match[str]) -> Quantity:
     value = (_COUNTING.index(top) + 1 if top in _COUNTING else float(top)) / (float(bottom or 1) or 1)
     units = ((name, size) for unit, name, size in _SPELLINGS if re.fullmatch(unit, match["unit"] or "", re.I))
     at_most = match.string[max(0, match.start() - 6) : match.start()].lower() == "up to "
-    return Quantity(match[0], value, *next(units, ("", 1)), at_most)
+    dimension, size = next(units, ("", 1))
+    return Quantity(match[0], value, dimension, size, at_most)
 
 
 @lru_cache(maxsize=10_000)

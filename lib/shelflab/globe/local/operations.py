@@ -1,13 +1,12 @@
-"""The local editor's operations. All but one move, copy or delete a listing's own text."""
+"""The local editor's operations. Each moves, copies or deletes whole clauses of a listing."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise, repeat
 
 from shelflab.data.types import Listing
 from shelflab.globe.local.rules import PRODUCT, QUERY, Rule
 from shelflab.models.local import vector
-from shelflab.text import NEGATIONS, sentences, stems, words
+from shelflab.text import sentences, stems
 
 ON_TOPIC = 0.3  # the least nearness at which a text is about a topic, if they share no word
 SURELY_ON_TOPIC = 0.45  # deleting a text takes more
@@ -38,27 +37,11 @@ def _title(operation: str, topic: str, listing: Listing, limit: int) -> str | No
     title, clauses = listing.title, [clause for clause in _clauses(listing) if len(clause.split()) <= SHORT]
     if not title or any(f", {clause}," in f"{title}," for clause in clauses):
         return None
-    fresh = [c for c in clauses if len(stems(c) - stems(title)) >= len(stems(c)) / 2 and len(f"{title}, {c}") <= limit]
+    fresh = [c for c in clauses if not stems(c) & stems(title) and len(f"{title}, {c}") <= limit]
     if not (best := _about(topic, fresh)):
         return None
     name, comma, rest = title.partition(", ") if operation == "lead" else (title, "", "")
     return f"{name}, {best[0]}{comma}{rest}"
-
-
-def _named(query: str, listing: Listing) -> str | None:
-    """With one word of the query that the title lacks, beside the title word that is its neighbour in the query.
-
-    The word need not be true, so this operation relies on the guard. One that the listing uses is preferred.
-    """
-    title, typed, found = listing.title.split(), words(query), []
-    for step, (word, neighbour) in [*zip(repeat(0), pairwise(typed)), *zip(repeat(1), pairwise(typed[::-1]))]:
-        places = [n for n, own in enumerate(title) if n and own.isalpha() and stems(own) == stems(neighbour) != set()]
-        if places and len(word) > 2 and stems(word) - stems(listing.title):
-            found.append((not stems(word) <= stems(listing.text), step, places[0] + step, word))
-    if not found or NEGATIONS.intersection(typed):
-        return None
-    *_, place, word = min(found)
-    return " ".join([*title[:place], word.capitalize(), *title[place:]])
 
 
 def _arranged(operation: str, topic: str, parts: Sequence[str], listing: Listing) -> list[str]:
@@ -79,8 +62,6 @@ def apply(rule: Rule, query: str, listing: Listing, title_limit: int) -> str | t
     topic = {QUERY: query, PRODUCT: listing.title}.get(rule.topic, rule.topic)
     if not topic.strip():
         return None
-    if rule.operation == "name":
-        return _named(topic, listing)
     if rule.field == "title":
         return _title(rule.operation, topic, listing, title_limit)
     if rule.field == "features":

@@ -43,7 +43,6 @@ STARTING = {behavior.instruction.lower(): GENERAL.get(behavior.name) for behavio
 
 PUT = r"(put|move|place|add|copy|bring)\b"
 PHRASINGS = {  # an instruction's operation is the first of these that matches
-    "name": r"name the product\b",
     "highlight": r"(summari[sz]e|highlight)\b",
     "sort": r"(sort|reorder|(re)?arrange|order)\b.*\b(first|relevance|closeness)\b",
     "drop": r"(remove|delete|drop)\b",
@@ -52,7 +51,7 @@ PHRASINGS = {  # an instruction's operation is the first of these that matches
 }
 FIELD_WORDS: dict[Field, str] = {"title": "title", "features": "features?|bullets?", "description": "description"}
 POSSIBLE = {
-    "title": ("lead", "append", "name"),
+    "title": ("lead", "append"),
     "features": ("lead", "sort", "drop", "highlight"),
     "description": ("lead", "sort", "drop"),
 }
@@ -74,7 +73,7 @@ def split_condition(line: str) -> tuple[str, str]:
 
 
 def _topic(text: str) -> str:
-    if re.search(r"\b(quer(y|ies)|search(es|ed)?|shopper's words)\b", text):
+    if re.search(r"\b(quer(y|ies)|search(es|ed)?)\b", text):
         return QUERY
     return " ".join(word for word in words(text)[1:] if word not in STOPWORDS and not stems(word) <= NOT_A_TOPIC)
 
