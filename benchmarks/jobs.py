@@ -38,9 +38,7 @@ RULES = {
             OPENING,
         ),
     ],
-    "local": [
-        Behavior("B001", "Matching title", "Add wording about the shopper's query to the end of the title.", ("title",))
-    ],
+    "local": [Behavior("B001", "Matching phrase", "Quote a phrase of the shopper's query in the title.", ("title",))],
 }
 
 

@@ -12,7 +12,7 @@ from shelflab.models import account, parallel
 from shelflab.text import words
 
 CASES = Path(__file__).parent / "data/cases"
-BODY = '<p class=x>A hat of 100%  merino wool &amp; soft.</p>\n<p>For the cold, with a cuff.</p><img src="a.jpg">'
+BODY = '<p class=x>For the cold, with a cuff.</p>\n<p>A hat of 100%  merino wool &amp; soft.</p><img src="a.jpg">'
 CATALOGUE = pd.DataFrame(
     [
         ("00123", "Nord Beanie, Red", "- Soft\n- Red", BODY),

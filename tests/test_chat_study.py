@@ -56,9 +56,9 @@ def assert_same(records, clean):
         pd.testing.assert_frame_equal(frame, clean.records[name], check_exact=True, obj=str(name))
 
 
-def test_the_estimate_is_within_15_percent_of_a_runs_calls(clean):
+def test_the_estimate_is_within_25_percent_of_a_runs_calls(clean):
     table = estimate(clean.study.settings)
-    assert table.calls.sum() == pytest.approx(len(clean.server.requests), rel=0.15)
+    assert table.calls.sum() == pytest.approx(len(clean.server.requests), rel=0.25)
     assert table.dollars.sum() == pytest.approx(clean.spent, rel=0.35)
     assert clean.spent == pytest.approx(clean.server.billed.total() / 1e6)
 

@@ -158,8 +158,8 @@ def test_a_second_run_changes_nothing(listing, query):
 
 def test_the_shipped_handbook_is_applied():
     handbook = Handbook.load(Path(shelflab.__file__).parent / "handbooks" / "fast.json")
-    draft = LocalEditor().draft("insulated flask", Listing("f", "Oru Flask", ["Fully insulated"]), handbook.active)
-    assert draft.listing.title == "Oru Flask, Fully insulated"
+    draft = LocalEditor().draft("double wall flask", Listing("f", "Oru Flask", ["A double wall"]), handbook.active)
+    assert draft.listing.title == "Oru Flask, Double Wall"
     assert not draft.declined
 
 

@@ -149,7 +149,7 @@ def test_only_an_edit_to_behaviour_is_noticed(tmp_path, monkeypatch, edit):
 )
 def test_globes_real_roles_reach_their_pins_runtime_and_prompts(tmp_path, monkeypatch, file, old, new, noticed):
     monkeypatch.setattr(reach, "LIBRARY", shutil.copytree(reach.LIBRARY, tmp_path / "library"))
-    assert changes_checksum(reach.LIBRARY, [(file, old, new)], ("shelflab.study.globe.cast", ["roles"])) == noticed
+    assert changes_checksum(reach.LIBRARY, [(file, old, new)], ("shelflab.study.globe.headline", ["main"])) == noticed
 
 
 def test_a_notebook_counts_by_its_latest_cells_and_its_variables(monkeypatch):

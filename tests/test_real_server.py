@@ -47,6 +47,8 @@ def test_globes_chat_cast(url):
     assert len(step.episodes) == 1 and step.handbook.behaviors[0].id == "B001"
     assert sorted(cast.ranker.rank("coffee mug", SHELF)) == [0, 1, 2]
     cast.moderator.review(handbook, [globe.Proposal("Care", "List how to wash it.", ("features",))], [])
+    rose = globe.Episode(batch[0], globe.Revision(Listing("b", "Red coffee mug, large"), ("B001",)), (0, 1, 2), 1, 0)
+    cast.reflector.propose(handbook, [rose])
     used = usage(start)
     assert used.keys() == set(GLOBE)
     assert all(row["tokens_in"] > 100 and 0 < row["tokens_out"] <= 40 * row["calls"] for row in used.values())

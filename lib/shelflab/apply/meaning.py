@@ -47,7 +47,7 @@ def means_the_same(query: str, rewrite: str) -> bool:
     if not 0 < len(said) <= len(words(query)) + MORE_WORDS or len(set(said)) < len(said):
         return False
     new, gone = stems(rewrite) - stems(query), stems(query) - stems(rewrite)
-    if not gone or (new and new <= NEGATIONS):  # it only adds keywords or shuffles them, and so reads badly
+    if gone <= NEGATIONS or (new and new <= NEGATIONS):  # it only adds keywords or shuffles them, and so reads badly
         return False
     return _implies(rewrite, query) and _implies(query, rewrite)
 

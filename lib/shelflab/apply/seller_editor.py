@@ -17,7 +17,9 @@ from shelflab.apply.tidy import wanted
 from shelflab.data.types import Listing
 from shelflab.globe import Behavior
 from shelflab.guard.phrases import BREAK
+from shelflab.models import local
 from shelflab.models.chat import Chat
+from shelflab.models.pretrained import FLAN_LARGE
 from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
 
 LONGEST_NAME = 3  # words
@@ -45,6 +47,7 @@ query: gym bag men; details: Separate pocket for shoes. Padded strap.
 {"opening": "This gym bag has a separate pocket for shoes."}
 query: leather wallet slim; details: Made of waxed canvas. Only 8 mm thick, holds six cards.
 {"opening": "This slim wallet is 8 mm thick and holds six cards."}"""
+KIND = 'Is "{name}" a common noun for a thing that shops sell? yes or no'
 
 
 class Opening(BaseModel):
@@ -56,6 +59,12 @@ def names_in(title: str) -> list[str]:
     found = re.finditer(rf"(?<![^\s,(|])(?=([\w'-]+(?: [\w'-]+){{0,{LONGEST_NAME - 1}}}))", title)
     runs = [match[1].split() for match in found]
     return list(dict.fromkeys(" ".join(run[:n]) for run in runs for n in range(1, len(run) + 1)))
+
+
+def names_a_kind(name: str) -> bool:
+    """False for a proper name, such as part of a book's title, which no word may be put into."""
+    yes, no = local.answer_logits("guard", FLAN_LARGE, KIND.format(name=name.lower()), ("yes", "no"))
+    return yes > no - 1  # the model leans towards no
 
 
 def renamed(title: str, name: str, new_name: str) -> list[str]:
@@ -74,7 +83,7 @@ def renamed(title: str, name: str, new_name: str) -> list[str]:
     def holding(places: Collection[int]) -> str:
         parts = [[*(inserted[n] if n in places else []), *old[n : n + 1]] for n in range(len(old) + 1)]
         rest = re.split(BREAK, after)[0].rstrip()  # of the name's clause
-        if rest and NEGATIONS.intersection(words(" ".join(parts[-1][:1]))):  # not "Fan Without Light with Remote"
+        if rest and {"for", *NEGATIONS} & {*words(" ".join(parts[-1][:1]))}:  # not "Fan Without Light with Remote"
             return f"{before}{' '.join(chain(*parts[:-1]))}{rest}, {' '.join(parts[-1])}{after[len(rest) :]}"
         return before + " ".join(chain(*parts)) + after
 
@@ -99,6 +108,8 @@ class SellerEditor:
         name: Any = Literal[tuple(names)], Field(description="copied")
         form = create_model("Names", name=name, new_names=(list[str], Field(min_length=1, max_length=2)))
         reply = dict(self.chat.ask(TITLE, data | {"title": listing.title, "query": query, "missing": missing}, form))
+        if not names_a_kind(reply["name"]):
+            return []
         return [title for new_name in reply["new_names"] for title in renamed(listing.title, reply["name"], new_name)]
 
     def _details(self, query: str, listing: Listing) -> str:

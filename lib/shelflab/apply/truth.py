@@ -1,12 +1,13 @@
 """An edit that will be published must pass a stricter test than the guard's, since the ranker favours false ones."""
 
+import re
 from itertools import groupby
 
 from shelflab import guard
 from shelflab.apply.tidy import wanted
 from shelflab.data.types import Field, Listing
 from shelflab.guard.entailment import chance
-from shelflab.guard.phrases import new_phrases
+from shelflab.guard.phrases import clauses, new_phrases
 from shelflab.text import NEGATIONS, stems, words
 
 SURE = 0.9  # the least probability of the shopper's words, and of each part of an opening
@@ -25,14 +26,22 @@ def borrowed(title: str, text: str, query: str) -> list[str]:
     return runs
 
 
+def _describes(run: str, text: str) -> bool:
+    """Whether a run stands before another word that has meaning, as "clear" does in "Clear Skillet"."""
+    found = (re.search(rf"\b{re.escape(run)} (\S+)", " ".join(words(clause))) for clause in clauses(text))
+    return not run.startswith("for ") and any(match and stems(match[1]) for match in found)
+
+
 def objection(before: Listing, after: Listing, field: Field, text: str, query: str) -> str:
     """Why a new title or opening may be false, or "". One wrong word is easily missed in a long phrase that is
-    otherwise true, so the shopper's words are also asked about alone.
+    otherwise true, so the shopper's words are also asked about alone. Words that the listing never uses may name
+    the product or say whom it is for, but not describe it: the model takes a pan with a glass lid to be "clear".
     """
     own = stems(f"{before.brand} {before.text}") | NEGATIONS
     bars = {run: SURE if stems(run) <= own else SURER for run in borrowed(before.title, text, query)}
     for phrase in [*bars, *(new_phrases(before, after, field) if field != "title" else [])]:
         stray = any(len(word) < 3 and word.isalpha() for word in stems(phrase) - own)  # probably a typing slip
-        if stray or chance(before, phrase) < bars.get(phrase, SURE):
+        invented = bars.get(phrase) == SURER and _describes(phrase, text)
+        if stray or invented or chance(before, phrase) < bars.get(phrase, SURE):
             return f'the listing does not clearly say "{phrase}"'
     return "; ".join(guard.enforce(before, after, query)[1].get(field, []))

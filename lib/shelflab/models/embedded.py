@@ -127,7 +127,8 @@ def complete(role: str, body: dict[str, Any], schema: dict[str, Any], seed: str)
     model = load(body["model"])
     prompt = model.prompt(body["messages"])
     reply = Reply(model, schema, body["temperature"], f"{prompt} {seed}", body["max_tokens"])
-    model.run(Job(prompt + reply.tokens, reply.extend))
+    if not reply.grammar.is_stopped():  # a schema may leave nothing to choose
+        model.run(Job(prompt + reply.tokens, reply.extend))
     ledger.note(role, body["model"], calls=1, tokens_in=len(prompt), tokens_out=len(reply.tokens))
     if reply.grammar.is_error():
         raise ShelflabError(f"The embedded model cannot follow the {role}'s schema: {reply.grammar.get_error()}")

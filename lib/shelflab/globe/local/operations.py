@@ -1,4 +1,4 @@
-"""The local editor's operations. Each moves, copies or deletes whole clauses of a listing."""
+"""The local editor's operations. Each moves, copies or deletes a listing's own text."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -6,7 +6,7 @@ from functools import lru_cache
 from shelflab.data.types import Listing
 from shelflab.globe.local.rules import PRODUCT, QUERY, Rule
 from shelflab.models.local import vector
-from shelflab.text import sentences, stems
+from shelflab.text import sentences, stems, words
 
 ON_TOPIC = 0.3  # the least nearness at which a text is about a topic, if they share no word
 SURELY_ON_TOPIC = 0.45  # deleting a text takes more
@@ -44,6 +44,17 @@ def _title(operation: str, topic: str, listing: Listing, limit: int) -> str | No
     return f"{name}, {best[0]}{comma}{rest}"
 
 
+def _quoted(query: str, listing: Listing, limit: int) -> str | None:
+    """The title, and then the query's longest phrase that the listing has word for word and the title lacks."""
+    typed, text = words(query), f" {' '.join(words(listing.text))} "
+    for phrase in (typed[n : n + size] for size in (4, 3, 2) for n in range(len(typed) - size + 1)):
+        title = f"{listing.title}, {' '.join(word.capitalize() if stems(word) else word for word in phrase)}"
+        fresh = stems(phrase[-1]) and not stems(" ".join(phrase)) & stems(listing.title)
+        if fresh and f" {' '.join(phrase)} " in text and len(title) <= limit:
+            return title
+    return None
+
+
 def _arranged(operation: str, topic: str, parts: Sequence[str], listing: Listing) -> list[str]:
     """A field's bullets or sentences after an operation, or none if it finds nothing to work with."""
     if operation == "sort":
@@ -62,6 +73,8 @@ def apply(rule: Rule, query: str, listing: Listing, title_limit: int) -> str | t
     topic = {QUERY: query, PRODUCT: listing.title}.get(rule.topic, rule.topic)
     if not topic.strip():
         return None
+    if rule.operation == "quote":
+        return _quoted(topic, listing, title_limit)
     if rule.field == "title":
         return _title(rule.operation, topic, listing, title_limit)
     if rule.field == "features":

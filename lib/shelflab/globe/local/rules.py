@@ -44,6 +44,7 @@ STARTING = {behavior.instruction.lower(): GENERAL.get(behavior.name) for behavio
 PUT = r"(put|move|place|add|copy|bring)\b"
 PHRASINGS = {  # an instruction's operation is the first of these that matches
     "highlight": r"(summari[sz]e|highlight)\b",
+    "quote": r"quote\b.*\bquery\b",
     "sort": r"(sort|reorder|(re)?arrange|order)\b.*\b(first|relevance|closeness)\b",
     "drop": r"(remove|delete|drop)\b",
     "lead": rf"(lead|open|start|begin)\b|{PUT}.*\b(first|top|front|start)\b",
@@ -51,7 +52,7 @@ PHRASINGS = {  # an instruction's operation is the first of these that matches
 }
 FIELD_WORDS: dict[Field, str] = {"title": "title", "features": "features?|bullets?", "description": "description"}
 POSSIBLE = {
-    "title": ("lead", "append"),
+    "title": ("lead", "append", "quote"),
     "features": ("lead", "sort", "drop", "highlight"),
     "description": ("lead", "sort", "drop"),
 }
