@@ -20,12 +20,13 @@ from pathlib import Path
 import pandas as pd
 import torch
 import typer
+from shelflab.study.compare import difference
+from shelflab.study.globe import frame
 
 from shelflab import globe
 from shelflab.data import public, splits
 from shelflab.errors import FailedCall
 from shelflab.globe.chat_editor import ChatEditor
-from shelflab.globe.metrics import difference, frame
 from shelflab.models import download, embedded, ledger, prompts, runtime
 from shelflab.models.batching import same_opening
 from shelflab.models.chat import Chat
@@ -131,7 +132,8 @@ def int8(handbook: Path, episodes: int = 48):
     slates, book = development(episodes), globe.Handbook.load(handbook)
     (_, ours), (_, plain) = (apart(name, slates, book) for name in ("embedded", "embedded, bf16"))
     same = sum(a.revision == b.revision for a, b in zip(ours, plain, strict=True))
-    print(f"MRG in int8 minus MRG in bf16: {difference(frame(ours), frame(plain))}. {same} edits are identical.")
+    both = pd.concat([frame(ours).assign(method="int8"), frame(plain).assign(method="bf16")])
+    print(f"MRG in int8 minus MRG in bf16: {difference(both, 'mrg', 'int8', 'bf16')}. {same} edits are identical.")
 
 
 if __name__ == "__main__":

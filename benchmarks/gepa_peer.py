@@ -7,19 +7,17 @@ Run it after notebook 02. It stores records beside the profile's others, and not
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import gepa
 import pandas as pd
+from shelflab.study.globe.runs import BUDGETS, Bench, Run
 
 from shelflab.globe import SEED_HANDBOOK, Handbook
-from shelflab.globe.curator import credited, curate, retired
-from shelflab.globe.metrics import frame
+from shelflab.globe.loop import credited, curate, retired
 from shelflab.globe.rankers import Counted
-from shelflab.profiles import load_settings
 from shelflab.study import records
-from shelflab.study.globe.runs import BUDGETS, Bench, Run
 
 # Minibatch and validation episodes. For each budget, the best pair on development data is used.
 SIZES = [(25, 25), (25, 50), (50, 25), (50, 50), (100, 50)]
@@ -59,36 +57,35 @@ def optimise(bench, seed, budget, sizes):
         {"handbook": SEED_HANDBOOK.to_json()},
         trainset=slates[validation:],
         valset=slates[:validation],
-        adapter=Adapter(bench.recast(ranker=ranker)),
+        adapter=Adapter(replace(bench, roles=bench.roles._replace(ranker=ranker))),
         skip_perfect_score=False,
         reflection_minibatch_size=min(minibatch, len(slates) - validation),
         stop_callbacks=lambda state: len(ranker.slates) >= budget or state.i > 100,
         logger=Silent(),
         seed=seed,
     )
-    return Run([], Handbook.from_json(result.best_candidate["handbook"]), len(ranker.slates))
+    return Run(bench, "gepa", seed, Handbook.from_json(result.best_candidate["handbook"]), calls=len(ranker.slates))
 
 
-def gepa_peer(settings):
+def globe_gepa_peer(settings):
     bench, frames, runs = Bench.of(settings), [], []
-    calls = {seed: bench.globe(seed).calls for seed in bench.seeds}
+    calls = {seed: bench.train("globe", seed).calls for seed in bench.seeds}
 
     def on_development(budget, sizes):
         run = optimise(bench, settings.seed, budget * calls[settings.seed], sizes)
-        return frame(bench.play(run.handbook, bench.splits.dev)).gain.mean()
+        return run.test(bench.splits.dev).gain.mean()
 
     for budget in BUDGETS:
         sizes = max(SIZES, key=partial(on_development, budget))
         for seed in bench.seeds:
             run = optimise(bench, seed, budget * calls[seed], sizes)
-            frames.append(bench.test(run.handbook, method="gepa", budget=budget, seed=seed))
-            runs.append(run.summary(method="gepa", budget=budget, seed=seed, minibatch=sizes[0], validation=sizes[1]))
+            frames.append(run.test(budget=budget))
+            runs.append(run.summary(budget=budget, minibatch=sizes[0], validation=sizes[1]))
     return {"episodes": pd.concat(frames), "runs": pd.DataFrame(runs)}
 
 
-gepa_peer.paper = "globe"
-gepa_peer.beside = "globe_main"
+globe_gepa_peer.beside = "globe_main"
 
 if __name__ == "__main__":
-    result = records.run(gepa_peer, load_settings(*sys.argv[1:]))
+    result = Study(*sys.argv[1:]).run(globe_gepa_peer)
     print(result["episodes"].groupby("budget").gain.mean(), result["runs"].groupby("budget").ranker_calls.mean())

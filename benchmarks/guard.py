@@ -15,9 +15,9 @@ import typer
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
-from shelflab.data.types import Listing
 from shelflab.guard import enforce, entailment
 from shelflab.models.parallel import overlap
+from shelflab.types import Listing
 
 app = typer.Typer()
 CLAIMS = Path(__file__).with_name("guard_claims.jsonl")

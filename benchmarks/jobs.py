@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pandas as pd
 import typer
+from shelflab.study.optagent import chosen_queries
 
 import shelflab
 from shelflab.apply.optimize import HANDBOOKS, RIVALS
@@ -24,7 +25,6 @@ from shelflab.globe import Behavior, Handbook, LocalRanker
 from shelflab.models.parallel import overlap
 from shelflab.optagent import BM25
 from shelflab.stats import estimate
-from shelflab.study.optagent.runs import chosen_queries
 
 app = typer.Typer()
 OPENING = ("features", "description")

@@ -16,7 +16,6 @@ from pathlib import Path
 
 from shelflab import globe, optagent
 from shelflab.data import public
-from shelflab.data.types import Slate
 from shelflab.globe.chat import ChatOverlap, ChatReflector
 from shelflab.globe.chat_editor import ChatEditor
 from shelflab.globe.rankers import ChatRanker
@@ -24,6 +23,7 @@ from shelflab.models import ledger, local
 from shelflab.models.chat import Chat
 from shelflab.models.endpoint import Endpoint
 from shelflab.models.parallel import overlap
+from shelflab.types import Slate
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from fake_server import FakeServer

@@ -3,13 +3,15 @@
 import sys
 from unittest.mock import patch
 
-from shelflab.study.estimate import EXPERIMENTS
+from shelflab.spending import GLOBE, OPTAGENT
 from shelflab.study.notebook import Study
-from shelflab.study.spending import GLOBE, OPTAGENT
 
 SIZES = {"batches": 2, "batch_size": 6, "dev_episodes": 4, "test_episodes": 3, "held_out_episodes": 3}
 SIZES |= {"test_queries": 2, "page_size": 2, "population": 3, "generations": 2}
 CONNECTIONS = 8
+GLOBES = ["main", "transfer", "backbones", "controls", "replay", "efficiency", "ideas", "leave_one_out"]
+EXPERIMENTS = [f"globe_{name}" for name in GLOBES]
+EXPERIMENTS += [f"optagent_{name}" for name in ("comparison", "plus", "ablations", "agreement")]
 
 
 def chat_study(url, out, budget=100, **endpoint):
@@ -29,9 +31,8 @@ def chat_study(url, out, budget=100, **endpoint):
 
 def all_records(study):
     """The controls use the guard whatever the settings say, and its model is large."""
-    experiments = [experiment for listed in EXPERIMENTS.values() for experiment in listed]
     with patch("shelflab.guard.enforce", lambda before, after, query: (after, {})):
-        return {(e.__module__, e.__name__, part): frame for e in experiments for part, frame in study.run(e).items()}
+        return {(name, part): frame for name in EXPERIMENTS for part, frame in study.run(name).items()}
 
 
 if __name__ == "__main__":

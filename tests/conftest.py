@@ -2,6 +2,8 @@ import pytest
 from hypothesis import settings
 from shop import folder  # noqa: F401
 
+from shelflab.models import account
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -12,6 +14,11 @@ def session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHELFLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def own_account():
+    account.current.set(account.Account())
 
 
 @pytest.fixture

@@ -28,7 +28,6 @@ QUERIES = pd.DataFrame({"query": ["merino wool hat", "<i>flask</i>"], "listing_i
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(account, "current", account.Account())
     monkeypatch.setattr(parallel, "_width", parallel._width)
     CATALOGUE.to_csv("shop.csv", index=False)
     QUERIES.to_csv("queries.csv", index=False)

@@ -29,7 +29,6 @@ class Verdict(BaseModel):
 
 @pytest.fixture
 def server(empty_cache, monkeypatch):
-    monkeypatch.setattr(account, "current", account.Account())
     monkeypatch.setattr(parallel, "_width", parallel._width)
     monkeypatch.setattr(chat, "PAUSE", 0)
     with FakeServer() as server:
@@ -55,13 +54,13 @@ def stops(match, call):
 
 def test_a_call_is_made_once_and_counted(server):
     server.usage = lambda _: {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 150}
-    account.open_account("run", 1)
+    account.current.set(account.Account("run", 1))
     start = ledger.snapshot()
     replies = overlap(lambda _: ask(server, input_price=2, output_price=10), range(8))
     assert replies == [replies[0]] * 8 and len(server.requests) == 1
     row = counts(start)
     assert (row["calls"], row["cached"], row["tokens_in"], row["tokens_out"]) == (1, 7, 100, 50)
-    assert row["dollars"] == pytest.approx(0.0007) == account.current.spent
+    assert row["dollars"] == pytest.approx(0.0007) == account.current.get().spent
 
 
 def test_everything_that_can_change_a_reply_is_in_the_cache_key(server):
@@ -173,7 +172,7 @@ def test_a_fifth_of_replies_failing_changes_no_answer(server):
 
 @pytest.mark.parametrize("fault", ["429", "500", "dropped", "cut", "malformed", "empty", "html", "400", "403", "404"])
 def test_an_outage_stops_the_run_and_is_not_remembered(server, fault):
-    account.open_account("run", None)
+    account.current.set(account.Account("run", None))
     server.fault = lambda _: fault
     stops("fake at http", lambda: ask(server, retries=1))
     server.fault = lambda _: None
@@ -203,7 +202,7 @@ def test_a_lasting_fault_of_one_prompt_is_a_failed_call_and_never_cached(server,
 def test_a_prompt_that_failed_is_asked_again_once_the_server_has_recovered(server):
     server.fault = lambda request: "refusal" if request.number < 8 else None
     for _ in range(2):
-        account.open_account("run", None)
+        account.current.set(account.Account("run", None))
         with pytest.raises(FailedCall, match="refused"):
             ask(server)
     assert ask(server).reason and len(server.requests) == 9
@@ -263,17 +262,17 @@ def test_a_draft_in_thinking_that_was_cut_off_is_no_answer(server, thinking):
 )
 def test_an_error_is_retried_by_the_client_free_of_charge_and_gives_the_servers_reason(server, fault, said):
     server.fault = lambda _: fault
-    account.open_account("run", 1)
+    account.current.set(account.Account("run", 1))
     stops(said, lambda: ask(server, retries=2, **PRICED))
-    assert len(server.requests) == 3 and account.current.spent == pytest.approx(0)
+    assert len(server.requests) == 3 and account.current.get().spent == pytest.approx(0)
 
 
 def test_an_error_after_part_of_a_reply_is_retried_and_charged(server):
     broken = {"choices": [{"message": {"content": GOOD}, "error": {"code": 502, "message": "Host went away"}}]}
     server.fault = lambda _: (200, broken)
-    account.open_account("run", 1)
+    account.current.set(account.Account("run", 1))
     stops("Host went away", lambda: ask(server, retries=1, **PRICED))
-    assert account.current.spent == pytest.approx(0.2)
+    assert account.current.get().spent == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize("status", [200, 429])
@@ -292,7 +291,7 @@ def test_a_reply_must_pass_the_callers_check_even_from_the_cache(server):
 
 def test_many_failures_stop_the_run_and_are_tried_again_on_resuming(server):
     def labels():
-        account.open_account("run", None)
+        account.current.set(account.Account("run", None))
         found = []
         for n in range(40):
             try:
@@ -318,7 +317,7 @@ def test_an_image_goes_only_to_a_model_that_takes_one(server):
 
 def test_a_product_whose_image_is_rejected_is_judged_without_it(server):
     server.fault = lambda request: "400" if IMAGE in request.key else None
-    account.open_account("run", None)
+    account.current.set(account.Account("run", None))
     start = ledger.snapshot()
     with pytest.warns(UserWarning, match="images"):
         first = ask(server, options={"image": IMAGE}, images=True)
@@ -363,7 +362,7 @@ def test_a_key_goes_only_to_the_server_it_was_named_for(server, monkeypatch):
 @pytest.mark.parametrize("status", ["400", "401", "403", "500"])
 def test_a_key_that_the_server_quotes_is_written_nowhere(server, monkeypatch, status):
     monkeypatch.setenv("OWN_KEY", KEY)
-    account.open_account("run", None)
+    account.current.set(account.Account("run", None))
     server.answer = lambda request: None if request.is_probe else {"reason": KEY, "label": 1}
     assert ask(server, key_variable="OWN_KEY").reason == "[key]"
     server.fault = lambda request: None if request.is_probe else status
@@ -403,21 +402,21 @@ def test_the_budget_holds_with_calls_in_flight_and_across_resumptions(server):
     server.usage = lambda _: {"prompt_tokens": 1, "completion_tokens": 40}
     server.latency = 0.02
     for budget, calls in [(0.51, 11), (0.51, 11), (1.01, 23)]:  # 4 cents each, while 10 remain
-        account.open_account("run", budget)
+        account.current.set(account.Account("run", budget))
         stops("Stopped at the budget", lambda: overlap(lambda n: ask(server, n, **PRICED), range(30)))
         assert len(server.requests) == calls
-    account.open_account("run", 2)
+    account.current.set(account.Account("run", 2))
     overlap(lambda n: ask(server, n, **PRICED), range(30))
-    assert len(server.requests) == 30 and account.current.spent == pytest.approx(1.2)
+    assert len(server.requests) == 30 and account.current.get().spent == pytest.approx(1.2)
 
 
 @pytest.mark.parametrize(("fault", "dollars"), [("malformed", 0.08), ("dropped", 0.14), ("429", 0.04)])
 def test_failed_calls_are_charged_what_they_may_have_cost(server, fault, dollars):
     server.usage = lambda _: {"prompt_tokens": 1, "completion_tokens": 40}
     server.fault = lambda request: None if request.repeat else fault
-    account.open_account("run", 1)
+    account.current.set(account.Account("run", 1))
     ask(server, **PRICED)
-    assert account.current.spent == pytest.approx(dollars)
+    assert account.current.get().spent == pytest.approx(dollars)
 
 
 @pytest.mark.parametrize(
@@ -431,31 +430,31 @@ def test_failed_calls_are_charged_what_they_may_have_cost(server, fault, dollars
 )
 def test_a_reply_with_no_usage_or_a_usage_of_zero_is_charged_in_full(server, usage):
     server.usage = lambda _: usage
-    account.open_account("run", 0.35)
+    account.current.set(account.Account("run", 0.35))
     stops("Stopped at the budget", lambda: [ask(server, n, **PRICED) for n in range(9)])
-    assert len(server.requests) == 3 and account.current.spent == pytest.approx(0.3)
+    assert len(server.requests) == 3 and account.current.get().spent == pytest.approx(0.3)
 
 
 @pytest.mark.parametrize(("price", "dollars"), [(None, 0.12), (2000, 0.18)])
 def test_writing_the_prompt_cache_is_charged(server, price, dollars):
     details = {"cache_write_tokens": 80}
     server.usage = lambda _: {"prompt_tokens": 100, "completion_tokens": 1, "prompt_tokens_details": details}
-    account.open_account("run", 9)
+    account.current.set(account.Account("run", 9))
     start = ledger.snapshot()
     ask(server, input_price=1000, cache_write_price=price)
-    assert account.current.spent == pytest.approx(dollars) and counts(start)["cache_write_tokens"] == 80
+    assert account.current.get().spent == pytest.approx(dollars) and counts(start)["cache_write_tokens"] == 80
 
 
 def test_a_call_is_not_sent_if_writing_the_prompt_cache_could_pass_the_budget(server):
     ask(server, "cup")
-    account.open_account("run", 1.2 * int(server.requests[0].headers["content-length"]))
+    account.current.set(account.Account("run", 1.2 * int(server.requests[0].headers["content-length"])))
     stops("Stopped at the budget", lambda: ask(server, "mug", input_price=1e6))
 
 
 @pytest.mark.parametrize("served", ["gpt-6-luna", "gpt-5.4-mini", "gpt-5.4-mini-2026-03-17", "gpt-5.45"])
 def test_a_paid_model_that_answers_for_another_is_refused_and_never_cached(server, served):
     server.model = served
-    account.open_account("run", 1)
+    account.current.set(account.Account("run", 1))
     stops(f"answered for gpt-5.4 with {served}", lambda: ask(server, model="gpt-5.4", **PRICED))
     server.model = None
     assert ask(server, model="gpt-5.4", **PRICED).reason and len(server.requests) == 2
@@ -467,7 +466,7 @@ def test_a_paid_model_that_answers_for_another_is_refused_and_never_cached(serve
 )
 def test_a_snapshot_of_the_model_is_that_model(server, asked, served):
     server.model = served
-    account.open_account("run", 1)
+    account.current.set(account.Account("run", 1))
     start = ledger.snapshot()
     ask(server, model=asked, **PRICED)
     assert counts(start)["confirmed"] == 1

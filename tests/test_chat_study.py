@@ -16,7 +16,7 @@ from chat_study import all_records, chat_study
 from fake_server import FakeServer, sometimes
 
 from shelflab import globe, optagent
-from shelflab.data.types import Listing, Slate
+from shelflab.study import shelf
 from shelflab.errors import ShelflabError
 from shelflab.globe.chat import ChatOverlap, ChatReflector, ChatReviser
 from shelflab.globe.chat_editor import ChatEditor
@@ -24,9 +24,9 @@ from shelflab.globe.rankers import ChatRanker
 from shelflab.models import account, cache, chat, ledger, parallel, prompts
 from shelflab.models.chat import Chat
 from shelflab.profiles import load_settings
-from shelflab.runner import notebooks
-from shelflab.study.estimate import EXPERIMENTS, estimate
-from shelflab.study.globe import headline
+from shelflab.study.estimate import estimate
+from shelflab.spending import run_name
+from shelflab.types import Listing, Slate
 
 KEY = "sk-study-0123456789abcdef"
 SHELF = tuple(Listing(str(n), f"Mug {n}") for n in range(4))
@@ -36,7 +36,6 @@ SHELF = tuple(Listing(str(n), f"Mug {n}") for n in range(4))
 def own_state():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STUDY_KEY", KEY)
-        patch.setattr(account, "current", account.Account())
         patch.setattr(parallel, "_width", parallel._width)
         patch.setattr(chat, "PAUSE", 0)
         yield
@@ -47,7 +46,11 @@ def clean(tmp_path_factory):
     """Its server stays up, so that no later one can take its port and so its place in the cache."""
     with FakeServer() as server:
         study = chat_study(server.url, tmp_path_factory.mktemp("clean"))
-        yield SimpleNamespace(study=study, records=all_records(study), server=server, spent=account.current.spent)
+        yield SimpleNamespace(study=study, records=all_records(study), server=server, spent=spent(study))
+
+
+def spent(study):
+    return account.Account(run_name(study.settings)).spent
 
 
 def assert_same(records, clean):
@@ -63,17 +66,10 @@ def test_the_estimate_is_within_25_percent_of_a_runs_calls(clean):
     assert clean.spent == pytest.approx(clean.server.billed.total() / 1e6)
 
 
-def test_the_estimate_covers_every_experiment_that_a_notebook_pays_for():
-    first = {}
-    for path in notebooks.find():
-        cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
-        code, names = "\n".join("".join(cell["source"]) for cell in cells), {}
-        exec("\n".join(re.findall(r"^from shelflab\.study\S* import (?:\([^)]*\)|.*)", code, re.M)), names)
-        for name in re.findall(r"study\.run\(([\w.]+)\)", code):
-            first.setdefault(eval(name, names), path.stem)
-    always_local = ("slates", "case_study", "null", "family")
-    paid = {e: notebook for e, notebook in first.items() if e.__name__ not in always_local}
-    assert paid == {e: notebook for notebook, listed in EXPERIMENTS.items() for e in listed}
+def test_the_run_covers_every_experiment_that_a_notebook_pays_for():
+    code = "".join(cell for path in shelf.find() for cell in shelf.code(path))
+    always_local = {"globe_slates", "globe_case_study", "globe_null", "optagent_family"}
+    assert set(re.findall(r"def (\w+)\(settings\)", code)) - always_local == set(tiny.EXPERIMENTS)
 
 
 def test_the_openai_profile_is_estimated_at_20_dollars_or_less_with_no_key_data_or_model(tmp_path):
@@ -119,16 +115,18 @@ def test_a_run_that_is_killed_and_then_runs_out_of_budget_resumes_to_the_same_re
         budget = 0.7 * clean.spent
         with pytest.raises(ShelflabError, match="Stopped at the budget"):
             all_records(chat_study(server.url, tmp_path, budget))
-        assert server.billed.total() / 1e6 <= account.current.spent <= budget
+        assert server.billed.total() / 1e6 <= spent(chat_study(server.url, tmp_path)) <= budget
         assert calls // 4 < len(server.requests) < calls
         assert_same(all_records(chat_study(server.url, tmp_path)), clean)
     assert 1 <= len(server.requests) - calls <= tiny.CONNECTIONS
 
 
-def test_a_held_out_model_with_no_key_is_left_out(clean, tmp_path):
+def test_a_held_out_model_with_no_key_is_left_out(clean):
+    account.current.set(account.Account("", 1))
     settings = clean.study.settings
     keyless = settings.models["other"].model_copy(update={"key_variable": "UNSET_KEY"})
-    episodes = headline.main(settings.model_copy(update={"models": settings.models | {"other": keyless}}))["episodes"]
+    settings = settings.model_copy(update={"models": settings.models | {"other": keyless}})
+    episodes = shelf.function("globe_main")(settings)["episodes"]
     assert set(episodes.ranker) == {"main"}
 
 

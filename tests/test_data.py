@@ -7,9 +7,9 @@ import pytest
 
 from shelflab.data import public, splits
 from shelflab.data.markup import plain_text
-from shelflab.data.slates import retrieve
-from shelflab.data.types import Dataset
+from shelflab.data.splits import retrieve
 from shelflab.errors import ShelflabError
+from shelflab.types import Dataset
 
 real_data = pytest.mark.skipif(not os.environ.get("SHELFLAB_DATA"), reason="SHELFLAB_DATA is not set")
 

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, create_model
 
 from shelflab import Listing, globe, optagent
-from shelflab.data.types import Slate
 from shelflab.errors import FailedCall, ShelflabError
 from shelflab.globe.chat_editor import reply_form
 from shelflab.models import download, embedded, ledger, local, pretrained, runtime
@@ -24,9 +23,9 @@ from shelflab.models.int8 import Int8Linear
 from shelflab.models.parallel import overlap
 from shelflab.models.service import strict_schema
 from shelflab.profiles import load_settings
-from shelflab.study.globe import cast as globe_cast
-from shelflab.study.optagent import cast as optagent_cast
-from shelflab.study.spending import prepare
+from shelflab.spending import prepare
+from shelflab import cast
+from shelflab.types import Slate
 
 TINY = {"model": pretrained.SMOLLM2, "embedded": True, "excerpt": 100}
 SHELF = (Listing("a", "Steel lamp"), Listing("b", "Oakel red mug", ["Holds coffee"], brand="Oakel"))
@@ -134,15 +133,15 @@ def test_both_loops_run_with_no_failed_call(empty_cache):
     sizes = {"page_size": 2, "population": 2, "generations": 2}
     settings = load_settings(models={"tiny": TINY}, shopper="cross-encoder", **dict.fromkeys(roles, "tiny") | sizes)
     prepare(settings)
-    cast, start = globe_cast.roles(settings), ledger.snapshot()
-    draft = cast.editor.draft("coffee cup", SHELF[1], [globe.Behavior("B", "", "Name its use.", ("title",))])
+    played, start = cast.globe_roles(settings), ledger.snapshot()
+    draft = played.editor.draft("coffee cup", SHELF[1], [globe.Behavior("B", "", "Name its use.", ("title",))])
     assert draft.listing.title.startswith("Oakel") and draft.listing.features == SHELF[1].features
     batch = [Slate("coffee cup", SHELF, position) for position in (0, 1)]
-    (step,) = globe.train([batch], globe.SEED_HANDBOOK, *vars(cast).values(), guarded=False)
+    (step,) = globe.train([batch], globe.SEED_HANDBOOK, *played, guarded=False)
     assert not any(episode.failed for episode in step.episodes)
-    cast.moderator.review(step.handbook, [globe.Proposal("Care", "List how to wash it.", ("features",))], [])
-    assert optagent.evolve("mug", optagent_cast.roles(settings, SHELF)).cost.failed_calls == 0
-    assert -1 < optagent_cast.held_out_judge(settings).judge("mug", SHELF[1], 0, "").label < 1
+    played.moderator.review(step.handbook, [globe.Proposal("Care", "List how to wash it.", ("features",))], [])
+    assert optagent.evolve("mug", cast.roles(settings, SHELF)).cost.failed_calls == 0
+    assert -1 < cast.held_out_judge(settings).judge("mug", SHELF[1], 0, "").label < 1
     used = {row["role"] for row in ledger.since(start) if row["model"] == pretrained.SMOLLM2}
     assert used >= {"editor", "moderator", "rewriter", "held_out_judge"}
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from shelflab.study.optagent import correlation
 
 from shelflab import Listing, read_labels, read_listings, read_queries
 from shelflab.data import cells
 from shelflab.data.markup import plain_text
 from shelflab.data.readers import is_live, listing_rows
 from shelflab.errors import ShelflabError
-from shelflab.study.optagent.measures import correlation
 
 CASES = Path(__file__).parent / "data/cases"
 

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from shelflab.study.compare import difference
+from shelflab.study.globe import batches, four_metrics
 
 from shelflab import Listing
-from shelflab.data.types import FIELDS, Slate
 from shelflab.errors import FailedCall, ShelflabError
 from shelflab.globe import (
     SEED_HANDBOOK,
@@ -27,14 +28,12 @@ from shelflab.globe import (
     train,
 )
 from shelflab.globe.controls import shuffled
-from shelflab.globe.curator import credited, curate, retired
-from shelflab.globe.loop import Curious
-from shelflab.globe.metrics import difference, metrics
+from shelflab.globe.loop import Curious, credited, curate, retired
 from shelflab.globe.plus import Crowded, Regression
 from shelflab.globe.prompt_opt import optimise_prompt
 from shelflab.globe.rankers import Counted
 from shelflab.globe.sign_test import comparisons, sign_test
-from shelflab.study.globe.runs import batches
+from shelflab.types import FIELDS, Slate
 
 MUG = Listing("m", "Oakel Mug", ["Blue glaze", "Large handle"], "Made of stoneware.")
 BOOK = Handbook(
@@ -208,15 +207,11 @@ def test_displays_escape_their_text():
 
 def test_metrics_by_hand():
     records = pd.DataFrame({"group": range(4), "episode": range(4), "category": list("aabb"), "gain": [3, 1, -2, 0]})
-    assert {name: value.mean for name, value in metrics(records).items()} == {
-        "mrg": 0.5,
-        "sr": 0.5,
-        "dsr": 1,
-        "cv": 2.25,
-    }
-    seeds = pd.concat([records, records.assign(gain=[1, 1, 0, None])])
-    assert difference(seeds, records).mean == 0  # per episode: -1, 0, +1 and 0
-    assert metrics(seeds)["dsr"].mean == 0.5  # risk is taken within a seed, then averaged
+    assert [four_metrics(records)[name] for name in ("mrg", "sr", "dsr", "cv")] == [0.5, 0.5, 1, 2.25]
+    seeds = pd.concat([records, records.assign(gain=[1, 1, 0, None])], ignore_index=True)
+    both = pd.concat([seeds.assign(method="two"), records.assign(method="one")])
+    assert difference(both, "mrg", "two", "one").mean == 0  # per episode: -1, 0, +1 and 0
+    assert (four_metrics(seeds)["dsr"], four_metrics(seeds)["sr"]) == (0.5, 0.5)  # within a seed, then averaged
 
 
 def test_shuffling_keeps_the_gains_and_parts_them_from_their_edits():
@@ -247,7 +242,7 @@ def test_a_crowd_costs_two_calls_and_each_target_gains_the_unedited_rivals_it_pa
 def test_batches_never_pass_their_budget(budget, size, crowd):
     ranker, slates = Counted(Longest()), [Slate(query, RIVALS, n) for query in "abc" for n in range(10)]
     explore = evaluate if crowd == 1 else Crowded()
-    for batch in batches(slates, size, lambda: len(ranker.slates), budget, crowd=crowd):
+    for batch in batches(slates, size, lambda: len(ranker.slates), budget, shared=crowd):
         explore(batch, BOOK, Pads(), ranker, False)
     assert len(ranker.slates) <= budget
 

@@ -6,11 +6,11 @@ import pytest
 from fake_server import FakeServer
 
 from shelflab import Listing
-from shelflab.data.types import Slate
 from shelflab.globe import Behavior, Episode, Handbook, Proposal, Revision
 from shelflab.globe.chat import ChatOverlap, ChatReflector
 from shelflab.globe.chat_editor import ChatEditor
 from shelflab.models.chat import Chat
+from shelflab.types import Slate
 
 MUG = Listing("m", "Mug by OAKEL (Blue)", ["Large handle", "Keeps tea warm for ages"], "Stoneware.", brand="Oakel")
 TITLE = Behavior("B1", "", "Put the product's colour near the start of the title.", ("title",))

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 import shelflab
 from shelflab.data import public, splits
-from shelflab.data.types import FIELDS, Listing, Slate
 from shelflab.globe import (
     SEED_HANDBOOK,
     Behavior,
@@ -27,8 +26,9 @@ from shelflab.globe import (
     train,
 )
 from shelflab.globe.controls import ForcedReflector, shuffled
-from shelflab.globe.local.reflector import AIMED, association, narrowed
-from shelflab.globe.local.rules import Rule, read
+from shelflab.globe.local_reflector import AIMED, association, narrowed
+from shelflab.globe.local_rules import Rule, read
+from shelflab.types import FIELDS, Listing, Slate
 
 GIFT, WASH, SIZE, HIKING = "A great gift", "Not dishwasher safe", "Capacity 20 oz, weight 9 oz", "Insulated for hiking"
 STRAP, WARRANTY = "The strap is faux leather.", "It has a two-year warranty."

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelflab import read_listings
-from shelflab.data.types import Listing
 from shelflab.guard import enforce, unsupported_claims
 from shelflab.guard.entailment import LONGEST, premise
 from shelflab.guard.phrases import new_phrases
 from shelflab.guard.quantities import in_units_of, missing
 from shelflab.models import ledger, pretrained
+from shelflab.types import Listing
 
 DATA = Path(__file__).parent / "data"
 STOOL = Listing(

@@ -1,6 +1,7 @@
 """The real notebooks: the whole quick profile, and a redraw of the committed reference records."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -49,6 +50,10 @@ def contents(folder, pattern):
 def shown(cells):
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
     return "".join(out.get("text") or out.get("data", {}).get("text/markdown", "") for out in outputs)
+
+
+def defined(cell):
+    return set(re.findall(r"(?m)^(?:def |class )?(\w+)(?: =|\(|:)", cell.source))
 
 
 def tagged(cells, tag):
@@ -101,7 +106,14 @@ def test_starters_are_not_yet_solved_and_solutions_pass(quick, pattern):
     for start, end in zip(starters, solutions, strict=True):
         assert "Not yet" in shown(cells[start:end]) and "Solved" not in shown(cells[start:end])
         assert "assert " in cells[end].source and cells[end].execution_count
-        assert "Not yet" not in shown([cells[end]])
+        assert cells[end].metadata.jupyter.source_hidden and not defined(cells[start]) & defined(cells[end])
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_opens_with_its_answer_and_leaves_no_widget(quick, path):
+    for copy in (path, quick / "notebooks" / path.name):
+        assert "**Answer.**" in shown(nbformat.read(copy, as_version=4).cells[:4])
+        assert "jupyter.widget" not in copy.read_text(encoding="utf-8")
 
 
 def test_the_committed_records_redraw_to_the_committed_tables(tmp_path):
@@ -112,4 +124,5 @@ def test_the_committed_records_redraw_to_the_committed_tables(tmp_path):
     assert "Today's settings differ from the records" in result.stderr
     assert contents(redrawn, "*.csv") == contents(committed, "*.csv")
     figures = contents(ROOT / "figures/reference", "*.png")
+    assert contents(redrawn, "*.tex") == contents(committed, "*.tex")
     assert figures and contents(tmp_path / "figures/reference", "*.png").keys() == figures.keys()

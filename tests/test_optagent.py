@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 from shelflab import optagent
 from shelflab.data.public import sample
-from shelflab.data.types import Listing
 from shelflab.errors import FailedCall
 from shelflab.optagent import BM25, Candidate, Fitness, Judgment, Panel, Roles, Rules, Visit
-from shelflab.optagent.breeding import select
 from shelflab.optagent.lexicon import Lexicon, sold_without, split_negation
+from shelflab.optagent.loop import select
 from shelflab.optagent.metrics import human_scores, ndcg10
 from shelflab.optagent.plus import Race, clearly_better, stakes
 from shelflab.optagent.shoppers import ExpectedShopper, WithoutReviews
+from shelflab.types import Listing
 
 COLOURS = ["red", "blue", "green", "pink"]
 SHOP = [Listing(f"{colour}{n}", f"{colour} mug", price=50.0) for colour in COLOURS for n in range(10)]

@@ -14,7 +14,7 @@ import shelflab
 from shelflab import Listing
 from shelflab.apply import tidy, truth
 from shelflab.apply.cells import with_opening
-from shelflab.apply.optimize import HANDBOOKS
+from shelflab.globe.handbook import HANDBOOKS
 from shelflab.apply.output import Outcome
 from shelflab.apply.seller_editor import names_a_kind, names_in, renamed
 from shelflab.cli import app

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from shelflab.globe import Handbook
+from shelflab.study.globe import METHODS
 
 PAGE = (Path(__file__).parents[1] / "docs" / "own-role.md").read_text(encoding="utf-8")
 
@@ -20,9 +21,12 @@ def test_a_new_reflector_gets_a_row_paired_with_the_baseline(tmp_path):
     program, *arguments = shlex.split(command)
     subprocess.run([Path(sys.executable).with_name(program), *arguments], cwd=tmp_path, check=True)
     results = tmp_path / "trial/results/quick"
+    behaviors, paired = (pd.read_csv(results / f"globe_{name}.csv") for name in ("behaviors", "pairs"))
+    assert "Highlights" in set(behaviors.query("method == 'impatient'").name)
+    assert set(paired.query("method == 'impatient'").against) == set(METHODS)
     rows = pd.read_csv(results / "globe_main.csv").query("not held_out").set_index("method")
-    assert rows.over_globe["own"] == pytest.approx(rows.mrg["own"] - rows.mrg["globe"], abs=1e-3)
+    assert rows.over_globe["impatient"] == pytest.approx(rows.mrg["impatient"] - rows.mrg["globe"], abs=1e-3)
     names = {
-        m: [b.name for b in Handbook.load(results / f"handbooks/{m}.json").behaviors[9:]] for m in ("own", "globe")
+        m: [b.name for b in Handbook.load(results / f"handbooks/{m}.json").behaviors[9:]] for m in ("impatient", "globe")
     }
-    assert names["own"] == ["Highlights"] != names["globe"]
+    assert names["impatient"] == ["Highlights"] != names["globe"]

@@ -6,7 +6,7 @@ from types import ModuleType
 
 import pytest
 
-from shelflab.study import reach
+from shelflab.study import reach, shelf
 from shelflab.study.reach import Reach
 
 FILES = {
@@ -142,14 +142,17 @@ def test_only_an_edit_to_behaviour_is_noticed(tmp_path, monkeypatch, edit):
         ("models/pretrained.py", 'E5: "', 'E5: "0', True),
         ("models/runtime.py", '"int8"', '"float32"', True),
         ("globe/rankers.py", 'RANK = """', 'RANK = """Hello. ', True),
+        ("globe/loop.py", "b.score < 0", "b.score <= 0", True),
+        ("globe/loop.py", "def retired(", "# A comment.\ndef retired(", False),
         ("models/service.py", "def ", "def _", False),
         ("data/sheets.py", "def ", "def _", False),
         ("optagent/loop.py", "def ", "def _", False),
     ],
 )
-def test_globes_real_roles_reach_their_pins_runtime_and_prompts(tmp_path, monkeypatch, file, old, new, noticed):
+def test_the_real_experiment_reaches_its_pins_runtime_prompts_and_rules(tmp_path, monkeypatch, file, old, new, noticed):
     monkeypatch.setattr(reach, "LIBRARY", shutil.copytree(reach.LIBRARY, tmp_path / "library"))
-    assert changes_checksum(reach.LIBRARY, [(file, old, new)], ("shelflab.study.globe.headline", ["main"])) == noticed
+    main = shelf.function("globe_main")
+    assert changes_checksum(reach.LIBRARY, [(file, old, new)], (main.__module__, ["globe_main"])) == noticed
 
 
 def test_a_notebook_counts_by_its_latest_cells_and_its_variables(monkeypatch):

@@ -4,13 +4,12 @@ import pytest
 from served_model import MODEL, served
 
 from shelflab import globe, optagent
-from shelflab.data.types import Listing, Slate
 from shelflab.errors import ShelflabError
 from shelflab.models import account, ledger, parallel
 from shelflab.profiles import load_settings
-from shelflab.study.globe import cast as globe_cast
-from shelflab.study.optagent import cast as optagent_cast
-from shelflab.study.spending import GLOBE, OPTAGENT, prepare
+from shelflab.spending import GLOBE, OPTAGENT, prepare
+from shelflab import cast
+from shelflab.types import Listing, Slate
 
 SHELF = (Listing("a", "Steel lamp"), Listing("b", "Red coffee mug"), Listing("c", "Wool socks"))
 
@@ -22,8 +21,7 @@ def url():
 
 
 @pytest.fixture(autouse=True)
-def own_account(empty_cache, monkeypatch):
-    monkeypatch.setattr(account, "current", account.Account())
+def own_width(empty_cache, monkeypatch):
     monkeypatch.setattr(parallel, "_width", parallel._width)
 
 
@@ -40,24 +38,24 @@ def usage(start):
 def test_globes_chat_cast(url):
     settings, start = chat_cast(url, GLOBE), ledger.snapshot()
     prepare(settings, ["ranker"])
-    cast = globe_cast.roles(settings)
+    played = cast.globe_roles(settings)
     handbook = globe.Handbook(globe.SEED_HANDBOOK.behaviors[:1])
     batch = [Slate("coffee mug", SHELF, 1)]
-    (step,) = globe.train([batch], handbook, cast.editor, cast.ranker, cast.reflector, cast.moderator)
+    (step,) = globe.train([batch], handbook, played.editor, played.ranker, played.reflector, played.moderator)
     assert len(step.episodes) == 1 and step.handbook.behaviors[0].id == "B001"
-    assert sorted(cast.ranker.rank("coffee mug", SHELF)) == [0, 1, 2]
-    cast.moderator.review(handbook, [globe.Proposal("Care", "List how to wash it.", ("features",))], [])
+    assert sorted(played.ranker.rank("coffee mug", SHELF)) == [0, 1, 2]
+    played.moderator.review(handbook, [globe.Proposal("Care", "List how to wash it.", ("features",))], [])
     rose = globe.Episode(batch[0], globe.Revision(Listing("b", "Red coffee mug, large"), ("B001",)), (0, 1, 2), 1, 0)
-    cast.reflector.propose(handbook, [rose])
+    played.reflector.propose(handbook, [rose])
     used = usage(start)
     assert used.keys() == set(GLOBE)
     assert all(row["tokens_in"] > 100 and 0 < row["tokens_out"] <= 40 * row["calls"] for row in used.values())
 
 
 def test_optagents_chat_cast(url):
-    cast, start = optagent_cast.roles(chat_cast(url, OPTAGENT), SHELF), ledger.snapshot()
+    played, start = cast.roles(chat_cast(url, OPTAGENT), SHELF), ledger.snapshot()
     rules = optagent.Rules(page_size=1, population=2, generations=1, temperatures=(0,))
-    roles = optagent.Roles(cast.engine, cast.shopper, cast.rewriter, rules=rules)
+    roles = optagent.Roles(played.engine, played.shopper, played.rewriter, rules=rules)
     evolution = optagent.evolve("mug", roles)
     assert 0 <= evolution.best.fitness <= 1 and evolution.best.feedback
     assert usage(start).keys() == set(OPTAGENT) and usage(start)["rewriter"]["calls"] == 1

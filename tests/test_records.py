@@ -15,7 +15,6 @@ from shelflab.models.endpoint import Endpoint
 from shelflab.models.pretrained import REVISIONS
 from shelflab.profiles import load_settings
 from shelflab.study import fingerprint, provenance, records, redraw
-from shelflab.study.globe import tables
 from shelflab.study.notebook import Study
 
 OWN_FILES = ("mine/words.py", "mine/roles/prompt.md", "helpers/words.py", "My_Prompt.txt", "prompts/editor.j2")
@@ -28,22 +27,19 @@ def token(*read):
     return {"rows": pd.DataFrame({"token": [uuid.uuid4().hex]})}
 
 
-def main(settings):
+def globe_main(settings):
     return token(settings.seed, settings.editor, settings.reflector)
 
 
-def null(settings):
+def globe_null(settings):
     return token(settings.seed, settings.null_runs, settings.population)
 
 
-def rival(settings):
+def globe_rival(settings):
     return token(settings.seed)
 
 
-main.paper = "globe"
-null.paper = "globe"
-rival.paper = "globe"
-rival.beside = "globe_main"
+globe_rival.beside = "globe_main"
 
 
 @pytest.fixture
@@ -57,8 +53,8 @@ def run(settings):
     """Runs an experiment, and returns how many times it has been computed."""
     tokens = {}
 
-    def run(experiment=main, **changes):
-        tokens.setdefault(experiment, set()).add(records.run(experiment, settings(**changes))["rows"].token[0])
+    def run(experiment=globe_main, **changes):
+        tokens.setdefault(experiment, set()).add(records.load(experiment, settings(**changes))[0]["rows"].token[0])
         return len(tokens[experiment])
 
     return run
@@ -78,8 +74,8 @@ def own(tmp_path):
 
 def test_records_are_reused_until_a_setting_that_they_read_changes(run):
     changes = [{}, {}, {"page_size": 3}, {"budget": 5}, {"null_runs": 9}, {"population": 9}, {"seed": 1}]
-    assert [run(main, **change) for change in changes] == [1, 1, 1, 1, 1, 1, 2]
-    assert [run(null, **change) for change in changes] == [1, 1, 1, 1, 2, 3, 4]
+    assert [run(globe_main, **change) for change in changes] == [1, 1, 1, 1, 1, 1, 2]
+    assert [run(globe_null, **change) for change in changes] == [1, 1, 1, 1, 2, 3, 4]
 
 
 def test_a_changed_model_recomputes_and_a_changed_price_or_unused_model_does_not(run):
@@ -128,28 +124,27 @@ def test_the_role_that_ones_own_is_paired_with_counts_and_is_the_one_in_captions
 
     assert [with_profile(*pair) for pair in [("local", "a"), ("local", "b"), ("m", "b"), ("m", "c")]] == [1, 1, 2, 3]
     profile.write_text('editor = "local"')
-    assert "Editor: c." in tables.source(Study(out=str(tmp_path), redraw=True, **own).settings)
+    assert "Editor: c." in Study(out=str(tmp_path), redraw=True, **own).source("globe")
 
 
 def test_code_that_is_in_no_file_is_refused(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "typed_in_a_cell", type(sys)("typed_in_a_cell"))
     with pytest.raises(ShelflabError, match="is in no file"):
         run(reflector="typed_in_a_cell:Mine")
-    exec("def hidden(settings): ...\nhidden.paper = 'globe'", vars(sys.modules["typed_in_a_cell"]))
+    exec("def globe_hidden(settings): ...", vars(sys.modules["typed_in_a_cell"]))
     with pytest.raises(ShelflabError, match="could not be noticed"):
-        run(sys.modules["typed_in_a_cell"].hidden)
+        run(sys.modules["typed_in_a_cell"].globe_hidden)
 
 
 def with_size(size):
-    def sized(settings):
+    def globe_sized(settings):
         return token(size)
 
-    sized.paper = "globe"
-    return sized
+    return globe_sized
 
 
 def test_an_experiment_made_by_a_function_counts_by_what_it_was_given(settings):
-    first, again, other = (records.run(with_size(size), settings())["rows"].token[0] for size in (1, 1, 2))
+    first, again, other = (records.load(with_size(size), settings())[0]["rows"].token[0] for size in (1, 1, 2))
     assert first == again != other
 
 
@@ -193,13 +188,13 @@ def test_a_redraw_reports_a_changed_copy_of_a_public_data_set(run, settings, tmp
 
 
 def test_a_caption_from_older_records_names_their_settings(run, tmp_path):
-    run(null, seed=1, null_runs=7)
-    run(main, seed=2, null_runs=8, batches=6)
+    run(globe_null, seed=1, null_runs=7)
+    run(globe_main, seed=2, null_runs=8, batches=6)
     study = Study(out=str(tmp_path), redraw=True)
     assert (study.settings.seed, study.settings.null_runs, study.settings.batches) == (2, 7, 6)
-    study.table("new", study.run(main)["rows"], "Source.")
+    study.table("new", study.run(globe_main)["rows"], source="Source.")
     with pytest.warns(UserWarning, match="globe_null was computed with seed = 1"):
-        study.table("old", study.run(null)["rows"], "Source.")
+        study.table("old", study.run(globe_null)["rows"], source="Source.")
     new, old = (pd.read_csv(study.results / f"{name}.csv").source[0] for name in ("new", "old"))
     assert (new, old) == ("Source.", "Unlike later records, globe_null was computed with seed = 1. Source.")
 
@@ -220,8 +215,8 @@ def test_released_records_redraw_with_their_own_settings_and_peer(tmp_path):
     assert "an earlier version" in provenance.origin(write_released(tmp_path, "globe_main"))
     write_released(tmp_path, "globe_rival")
     study = Study(out=str(tmp_path), redraw=True, models={"gpt": {"model": "gpt-new"}, "e5": {"model": "hosted"}})
-    study.table("t", study.run(main)["rows"], tables.source(study.settings))
-    source = pd.read_csv(study.results / "t.csv").source[0]
+    study.table("globe_t", study.run(globe_main)["rows"])
+    source = pd.read_csv(study.results / "globe_t.csv").source[0]
     assert "Editor: gpt-old" in source and "e5" in source and "Guard off" in source
     assert "editor = 'gpt'" in redraw.notices(study.asked)[0]
     assert records.peer("globe_rival", "globe_main", study.settings)
@@ -234,11 +229,11 @@ def test_a_peer_joins_only_the_records_that_it_was_made_for(run, settings, tmp_p
         return bool(records.peer("globe_rival", "globe_main", settings()))
 
     with pytest.raises(ShelflabError, match="Compute those first"):
-        run(rival)
-    run(main)
-    assert not joins() and run(rival) == 1 and joins()
-    assert run(rival, seed=1) == 2 and not joins() and redraw.as_recorded(settings()).seed == 0
-    assert run(main, seed=1) == 2 and joins()
+        run(globe_rival)
+    run(globe_main)
+    assert not joins() and run(globe_rival) == 1 and joins()
+    assert run(globe_rival, seed=1) == 2 and not joins() and redraw.as_recorded(settings()).seed == 0
+    assert run(globe_main, seed=1) == 2 and joins()
     file = tmp_path / "results/quick/records/globe_main/manifest.json"
     file.write_text(file.read_text().replace('"code": "', '"code": "other'))
     assert not joins()

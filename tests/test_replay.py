@@ -3,23 +3,22 @@
 import json
 
 import pytest
-from replay import FILE, RUNS, Tape
+from replay import RUNS
 
+from shelflab.errors import ShelflabError
 from shelflab.globe import Behavior, chat_editor
 from shelflab.optagent import Fitness, chat_rewriter
+from shelflab.study.examples import FILE, Examples
 
-RECORDED = json.loads(FILE.read_bytes())
-
-
-def replayed(name):
-    tape = Tape(RECORDED[name]["replies"])
-    assert RUNS[name](tape) == RECORDED[name]["result"]
-    assert tape.asked == tape.replies.keys()
+RESULTS = json.loads(FILE.read_bytes())["results"]
 
 
-@pytest.mark.parametrize("name", RUNS)
-def test_a_loop_replays(name):
-    replayed(name)
+def test_every_loop_replays_and_asks_for_every_reply():
+    examples = Examples()
+    assert {name: run(examples) for name, run in RUNS.items()} == RESULTS
+    assert examples.asked == examples.replies.keys()
+    for role in ("editor", "reflector", "moderator", "shopper", "rewriter"):
+        assert "&lt;data&gt;" in examples.show(role).data and "Recorded reply" in examples.show(role).data
 
 
 @pytest.mark.parametrize(
@@ -33,5 +32,5 @@ def test_a_loop_replays(name):
 )
 def test_a_changed_prompt_or_rule_fails_the_replay(monkeypatch, name, home, attribute, value):
     monkeypatch.setattr(home, attribute, value)
-    with pytest.raises(AssertionError):
-        replayed(name)
+    with pytest.raises((AssertionError, ShelflabError), match=r"was recorded|=="):
+        assert RUNS[name](Examples()) == RESULTS[name]

@@ -12,10 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny_study import EXAMPLE, FIGURE, TABLE, computed, shelflab, write_notebook
 
+from shelflab.study import notebook, shelf
 from shelflab.cli import settings_from
+from shelflab.profiles import nested
 from shelflab.errors import ShelflabError
-from shelflab.runner import notebooks, parameters
-from shelflab.runner.publish import publish
+from shelflab.runner import notebooks
+from shelflab.runner.notebooks import publish
 
 
 @pytest.fixture
@@ -24,9 +26,9 @@ def checkout(tmp_path, monkeypatch):
     root = tmp_path / "my {checkout}"
     root.mkdir()
     write_notebook(root / "notebooks/01_first.ipynb", EXAMPLE, TABLE, FIGURE)
-    write_notebook(root / "notebooks/02_second.ipynb", 'study.table("again", study.run(scores)["rows"], "")')
-    monkeypatch.setattr(notebooks, "CHECKOUT", root)
-    monkeypatch.setattr(notebooks, "HOME", root / "notebooks")
+    write_notebook(root / "notebooks/02_second.ipynb", 'study.table("again", study.run(globe_scores)["rows"])')
+    monkeypatch.setattr(shelf, "CHECKOUT", root)
+    monkeypatch.setattr(shelf, "HOME", root / "notebooks")
     monkeypatch.setenv("EXPECTED_PREFIX", sys.prefix)
     monkeypatch.chdir(root)
     return root
@@ -49,7 +51,8 @@ def test_a_run_then_a_fresh_one_then_a_redraw_with_other_settings(checkout, tmp_
     assert (list(table.mrg), list(table.guard)) == ([0, 2.4], [False, False])
     assert set(table.source) == {"made up"}
     index = (home / "index.html").read_text()
-    assert '<img src="../../figures/quick/tiny.png"' in index
+    assert '<img src="data:image/png;base64,iVBOR' in index and 'href="../../figures/quick/tiny.pdf"' in index
+    assert (checkout / "out/figures/quick/tiny.pdf").read_bytes().startswith(b"%PDF")
     assert "&lt;b&gt;globe" in index and "<b>" not in index
     page = (home / "notebooks/01_first.html").read_text()
     assert "example in /" in page and "it/s" not in page
@@ -75,11 +78,10 @@ def test_an_experiment_in_a_cell_is_recomputed_when_its_code_changes_and_only_th
     cell = """def double(n):
     return 2 * n
 
-def mine(settings):
-    return {"rows": scores(settings)["rows"].assign(mrg=double(settings.batches))}
+def globe_mine(settings):
+    return {"rows": globe_scores(settings)["rows"].assign(mrg=double(settings.batches))}
 
-mine.paper = "globe"
-study.table("mine", study.run(mine)["rows"], "")"""
+study.table("mine", study.run(globe_mine)["rows"])"""
     seen = []
     for cells in ([cell], ["unused = 1", cell.replace("(n):", "(n: int):  # twice")], [cell.replace("2 *", "3 *")]):
         write_notebook(checkout / "notebooks/01_first.ipynb", *cells)
@@ -123,6 +125,37 @@ def test_a_reference_run_is_published_the_same_each_time(checkout, monkeypatch):
     table = "results/reference/tiny_main.csv"
     assert Path("copy", table).read_bytes() == Path(table).read_bytes()
     assert path.read_text() == versions[0] and len(computed()) == 1
+
+
+def test_another_notebook_gets_an_experiment_by_name_and_reuses_its_records(checkout):
+    cell = "import pandas as pd, uuid\nSIZE = 2\ndef globe_drawn(settings):\n"
+    cell += "    return {'rows': pd.DataFrame({'token': [uuid.uuid4().hex] * SIZE})}\n"
+    first = 'study.table("first", study.run(globe_drawn)["rows"])'
+    write_notebook(checkout / "notebooks/01_first.ipynb", "%precision 2", cell + first)
+    write_notebook(checkout / "notebooks/02_second.ipynb", 'study.table("second", study.run("globe_drawn")["rows"])')
+    assert shelflab("run", "--only", "02").exit_code == shelflab("run", "--only", "01").exit_code == 0
+    assert Path("results/quick/first.csv").read_text() == Path("results/quick/second.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("cells", "names"),
+    [
+        (["seed = 1\n# Settings\nprofile = 'quick'", "study = make()"], {"seed", "profile"}),
+        (["seed = 1", "profile = 'quick'", "guard = False\nstudy = make()"], {"seed", "profile", "guard"}),
+        (["profile = 'a'\nseed = 1", "profile = 'a'", "ranker = Mine()", "text = 'x'", "study = make()"], {"profile"}),
+        (["profile = 'a'\nseed = 1", "# Parameters\nprofile = 'b'\nsead = 2", "1 +"], {"profile", "seed", "sead"}),
+    ],
+)
+def test_settings_count_wherever_they_are_typed_and_other_variables_do_not(cells, names):
+    assert notebook._parameter_names(cells) == names
+
+
+def test_a_table_is_saved_as_latex_with_its_text_escaped(tmp_path):
+    study = notebook.Study(out=str(tmp_path))
+    rows = pd.DataFrame({"method": ["a_b & 5%"], "mrg": [1.0], "low": [0.5], "high": [1.5]})
+    study.table("globe_t", rows, "method", "mrg")
+    text = (study.results / "globe_t.tex").read_text()
+    assert text.startswith("% Data: the model-written sample.") and r"a\_b \& 5\% & 1.000 [0.500, 1.500] \\" in text
 
 
 def test_a_notebook_edited_during_the_run_is_not_overwritten(checkout):
@@ -178,7 +211,7 @@ def test_any_text_reaches_a_notebook_as_typed(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "01_text.ipynb"
     write_notebook(path)
     variables = {}
-    exec(notebooks.load(path, parameters.nested([("catalogue", f"./{text}")])).cells[2].source, variables)
+    exec(notebooks.load(path, nested([("catalogue", f"./{text}")])).cells[2].source, variables)
     assert variables["catalogue"] == f"./{text}"
 
 

@@ -5,16 +5,15 @@ import pytest
 from chat_study import SIZES
 from fake_server import FakeServer
 
+from shelflab.data import public, splits
 from shelflab.errors import ShelflabError
 from shelflab.models import account, parallel
 from shelflab.profiles import load_settings
-from shelflab.study import inputs, stand_ins
+from shelflab.spending import GLOBE, OPTAGENT, prepare
+from shelflab.study import globe_claims, inputs, optagent_claims
 from shelflab.study.claims import are_published, verdicts
-from shelflab.study.globe import claims as globe_claims
 from shelflab.study.notebook import Study
-from shelflab.study.optagent import cast
-from shelflab.study.optagent import claims as optagent_claims
-from shelflab.study.spending import GLOBE, OPTAGENT, prepare
+from shelflab import cast
 
 RETIRED = [
     "404",
@@ -29,10 +28,8 @@ TINY |= {"test_queries": 1, "page_size": 1}
 
 @pytest.fixture
 def server(empty_cache, monkeypatch):
-    monkeypatch.setattr(account, "current", account.Account())
     monkeypatch.setattr(parallel, "_width", parallel._width)
-    monkeypatch.setattr(inputs, "skipped", set())
-    monkeypatch.setattr("shelflab.globe.moderator.vector", lambda *_: np.zeros(1))
+    monkeypatch.setattr("shelflab.globe.loop.vector", lambda *_: np.zeros(1))
     with FakeServer() as server:
         yield server
 
@@ -50,13 +47,12 @@ def test_a_retired_model_is_skipped_if_it_is_held_out_and_else_stops_the_run(ser
     server.fault = lambda request: fault if request.body["model"] == "old" else None
     settings = load_settings(**choices(server, tmp_path, other="old"))
     with pytest.warns(UserWarning, match="old is skipped"):
-        prepare(settings)
-    assert cast.held_out_judge(settings) is None and inputs.is_available("main", settings)
+        without = prepare(settings)
+    assert cast.held_out_judge(without) is None and without.is_available("main")
     with pytest.raises(ShelflabError, match="old"):
         prepare(settings.model_copy(update={"shopper": "other"}))
     server.fault = lambda _: None
-    prepare(settings)
-    assert cast.held_out_judge(settings)
+    assert cast.held_out_judge(prepare(settings))
 
 
 def test_an_outage_of_a_held_out_model_is_not_taken_for_its_retirement(server, tmp_path):
@@ -71,8 +67,7 @@ def as_if_on_the_papers_data(monkeypatch):
     dataset = inputs.dataset
     monkeypatch.setattr(inputs, "dataset", lambda _, settings: dataset("sample", settings))
     monkeypatch.setattr(inputs, "data_files", lambda *_: [])
-    monkeypatch.setattr("shelflab.study.globe.cast.episodes", lambda settings: stand_ins.episodes(settings, 1))
-    monkeypatch.setattr("shelflab.study.globe.runs.is_cut", lambda _: False)
+    monkeypatch.setattr(splits, "split_egeo", lambda *sizes: splits.split(public.sample(), *sizes))
     return {"globe_data": "egeo", "optagent_data": "etsy"}
 
 

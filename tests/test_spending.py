@@ -1,19 +1,19 @@
 import pytest
 from fake_server import FakeServer
 
+from shelflab.study import shelf
 from shelflab.apply import job
 from shelflab.errors import ShelflabError
 from shelflab.models import account, parallel
 from shelflab.profiles import load_settings
-from shelflab.runner import notebooks, run
+from shelflab.runner import run
+from shelflab.spending import is_paid, prepare, run_name
 from shelflab.study.estimate import estimate
 from shelflab.study.notebook import Study
-from shelflab.study.spending import is_paid, prepare
 
 
 @pytest.fixture
 def server(empty_cache, monkeypatch):
-    monkeypatch.setattr(account, "current", account.Account())
     monkeypatch.setattr(parallel, "_width", parallel._width)
     for variable in ("OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "UNSET_KEY"):
         monkeypatch.delenv(variable, raising=False)
@@ -33,7 +33,7 @@ def test_each_role_is_tried_once_with_its_own_parameters(server):
     prepare(load_settings(**choices(server)))
     tried = {request.body["temperature"]: "image_url" in request.key for request in server.requests}
     assert tried == {0: False, 0.7: False, 1: True} and len(server.requests) == 3
-    assert account.current.spent == pytest.approx(server.billed.total() / 1e6)
+    assert account.Account(run_name(load_settings())).spent == pytest.approx(server.billed.total() / 1e6)
 
 
 def test_the_local_cast_and_redrawing_need_no_budget_or_call(server):
@@ -92,35 +92,33 @@ def test_a_catalogue_that_the_queries_cannot_search_stops_a_paid_run_before_any_
     (tmp_path / "queries.csv").write_text("query\nmug\nsocks\ntent\n")
     files = {name: str(tmp_path / f"{name}.csv") for name in ("catalogue", "queries")}
     with pytest.raises(ShelflabError, match=r"^3 of 3 queries.*retrieve nothing"):
-        run.run(notebooks.find(), load_settings(**choices(server, out=str(tmp_path), **files)), {})
+        run.run(shelf.find(), load_settings(**choices(server, out=str(tmp_path), **files)), {})
     assert all(request.is_probe for request in server.requests)
 
 
 def test_only_the_paper_being_run_is_tried_and_before_its_experiment(server, tmp_path, monkeypatch):
     server.fault = lambda request: "404" if request.body["temperature"] else None  # OptAgent's roles
 
-    def experiment(settings):
+    def globe_experiment(settings):
         assert len(server.requests) == 1
         return {}
 
-    experiment.paper = "globe"
     study = Study(**choices(server, out=str(tmp_path)))
-    study.run(experiment)
+    study.run(globe_experiment)
     monkeypatch.setattr(run, "_run_one", lambda path, *_: run.Outcome(path.stem, 0))
-    assert run.run(notebooks.find(["02"]), study.settings, {}).exists()
+    assert run.run(shelf.find(["02"]), study.settings, {}).exists()
     with pytest.raises(ShelflabError, match="404"):
-        run.run(notebooks.find(), study.settings, {})
+        run.run(shelf.find(), study.settings, {})
 
 
 def test_each_job_has_its_own_account_and_gives_back_the_studys(server):
     settings = load_settings(**choices(server))
-    prepare(settings)
-    studys, names = account.current, {account.current.run}
+    studys, names = account.current.get(), {account.current.get().run}
     for name in ("optimize", "rewrite"):
         with pytest.raises(KeyError), job.budget(name, settings, ["editor"], None):
-            names.add(account.current.run)
+            names.add(account.current.get().run)
             raise KeyError
-        assert account.current is studys
+        assert account.current.get() is studys
     assert len(names) == 3
 
 

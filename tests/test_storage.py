@@ -72,9 +72,9 @@ def test_a_bare_answer_and_an_account_that_lists_failed_prompts_still_open(monke
             db.executescript("""
                 CREATE TABLE spent (id INTEGER PRIMARY KEY, dollars REAL); INSERT INTO spent VALUES (0, 1.5);
                 CREATE TABLE failed (prompt TEXT PRIMARY KEY, cause TEXT);""")
-        monkeypatch.setattr(account, "current", account.Account("run"))
+        account.current.set(account.Account("run"))
         assert chat.ask("Copy it.", {}, Probe).word == "stored" and not server.requests
-    assert account.current.spent == 1.5
+    assert account.current.get().spent == 1.5
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Statistics, verdicts and settings."""
 
+import re
 import shutil
 
 import numpy as np
@@ -15,9 +16,9 @@ from shelflab.optagent import Fitness
 from shelflab.optagent.roles import Rules
 from shelflab.profiles import Settings, load_settings
 from shelflab.stats import Estimate, bootstrap, estimate, holm
-from shelflab.study import inputs
+from shelflab.study import inputs, shelf
 from shelflab.study.claims import Claim, verdicts
-from shelflab.study.globe import modify_tables
+from shelflab.study.compare import ratio, target
 
 
 def test_holm_by_hand():
@@ -69,18 +70,32 @@ def test_the_settings_and_the_library_agree_on_optagents_defaults():
     assert rules.fitness == Fitness(spend_scale=settings.spend_scale)
 
 
-def test_forced_modifies_are_set_against_their_controls_and_the_placebo():
-    changes = [("below average", 0.3, 0.1), ("below average", 0.0, 0.1), ("below average", None, 0.1)]
-    changes += [("above average", 0.9, 0.0)]  # picked as weak, but strong over its whole record
-    narrowed = pd.DataFrame(changes, columns=["group", "change", "control_change"]).assign(run=0, arm="below average")
-    gains = {"placebo": [2, 0], "below average": [1, 0], "above average": [3, 3]}
-    episodes = pd.concat(pd.DataFrame({"episode": [0, 1], "gain": g, "arm": arm}) for arm, g in gains.items())
-    null = {"comparisons": narrowed, "narrowed": narrowed, "episodes": episodes.assign(group=0, category="")}
-    below, above = modify_tables.forced(null).itertuples()
-    assert (below.modified, below.modified_lost, below.n, below.share_improved, above.n) == (3, 1, 2, 0.5, 0)
-    assert (below.adjusted_gain_pp, below.mrg_change, above.mrg_change) == pytest.approx((5, -0.5, 2))
-    placebo_only = modify_tables.forced({"comparisons": narrowed.drop(columns="arm")})  # as 0.1.0 recorded it
-    assert list(placebo_only.n) == [0, 0] and placebo_only.mrg_change.isna().all()
+def test_an_effect_whose_interval_excludes_the_published_one_is_smaller_than_published():
+    claims = [Claim("paper", "claim", paper, Estimate(0.1, -0.1, 0.3, p=0.4)) for paper in (0.5, 0.2, None)]
+    assert list(verdicts(claims).verdict) == ["smaller than published", "inconclusive", "inconclusive"]
+
+
+def test_a_target_is_met_only_by_its_whole_interval():
+    found = [Estimate(3, 2.1, 4), Estimate(3, 1.9, 4), Estimate(3)]
+    assert [target("t", ours, above=2)["status"] for ours in found] == ["met", "missed", "not tested"]
+    assert [target("t", found[0], below=bar)["status"] for bar in (4.1, 3.9)] == ["met", "missed"]
+
+
+def test_a_ratio_needs_a_denominator_that_is_clearly_above_zero():
+    steady, shaky = pd.Series([1.0, 2, 3, 2] * 2), pd.Series([-3.0, 4, -2, 2] * 2)
+    assert ratio(2 * steady, steady).mean == 2
+    assert ratio(steady, shaky).n == 0
+
+
+def test_imports_run_one_way_and_nothing_is_patched():
+    layers = ["runner", "apply", "study", "globe optagent", "guard", "data", "models"]
+    level = {name: n for n, names in enumerate(layers) for name in names.split()}
+    for file in shelf.PACKAGE.rglob("*.py"):
+        source, home = file.read_text(encoding="utf-8"), file.relative_to(shelf.PACKAGE).parts[0]
+        lines = re.findall(r"from shelflab(?:\.(\w+)\S* import| import (.*))", source)
+        used = {name for line in lines for name in re.findall(r"\w+", " ".join(line))} & level.keys() - {home}
+        assert home not in level or all(level[name] > level[home] for name in used), file
+        assert "unittest" not in source and (home != "apply" or "study" not in used), file
 
 
 def test_a_public_file_is_read_again_once_it_changes(tmp_path, monkeypatch):

@@ -6,11 +6,12 @@ import pytest
 from distributed import LocalCluster
 from tiny_study import EXAMPLE, TABLE, computed, shelflab, write_notebook
 
+from shelflab.study import shelf
 from shelflab.errors import ShelflabError
 from shelflab.models.account import Account
 from shelflab.profiles import load_settings
-from shelflab.runner import gather, notebooks, point
-from shelflab.runner.shares import Share, Shares, workplace
+from shelflab.runner import gather, point
+from shelflab.runner.point import Share, Shares, workplace
 from shelflab.runner.sweep import points_of
 from shelflab.study.notebook import Study
 
@@ -21,7 +22,7 @@ HOME = Path("results/sweeps/quick_02_tiny")
 def notebook(tmp_path, monkeypatch):
     path = tmp_path / "notebooks/02_tiny.ipynb"
     write_notebook(path, EXAMPLE, TABLE)  # the example would fail here, so it must be dropped
-    monkeypatch.setattr(notebooks, "HOME", path.parent)
+    monkeypatch.setattr(shelf, "HOME", path.parent)
     monkeypatch.chdir(tmp_path)
     return path
 
@@ -50,6 +51,9 @@ def test_a_failed_point_spares_the_rest_and_only_it_is_rerun(scheduler, notebook
     assert list(rows.columns[:4]) == ["seed", "batch_size", "method", "mrg"]
     assert list(rows.mrg) == [0, 1.5, 0, 13.5, 0, 2.5]
     assert figure.read_bytes().startswith(b"\x89PNG")
+    kept = sorted((HOME / "notebooks").iterdir())
+    assert [path.name.split(".")[0] for path in kept] == [f"seed={n},batch_size=50" for n in (1, 13, 2)]
+    assert "13.5" in kept[1].read_text()
 
     assert "3 points, 0 to run" in shelflab(*words).stderr and len(computed()) == 3
 
@@ -60,7 +64,7 @@ def test_a_failed_point_spares_the_rest_and_only_it_is_rerun(scheduler, notebook
 
 def test_a_wider_grid_gets_only_what_finished_and_failed_points_left(scheduler, notebook):
     spend = """from shelflab.models.account import Account
-from shelflab.study.spending import run_name
+from shelflab.spending import run_name
 Account(run_name(study.settings), study.settings.budget).reserve(1)"""
     write_notebook(notebook, spend, TABLE)
     Path("broken").touch()
@@ -85,7 +89,7 @@ def test_an_interrupted_point_keeps_its_share_unless_its_account_can_be_read(emp
 
 def test_text_in_a_table_is_no_formula_and_numbers_keep_their_sign(tmp_path):
     study = Study(out=str(tmp_path))
-    shown = study.table("t", pd.DataFrame({"segment": ["=1+1"], "@mrg": [-1.5], "n": [1234567]}), "s")
+    shown = study.table("t", pd.DataFrame({"segment": ["=1+1"], "@mrg": [-1.5], "n": [1234567]}), source="s")
     text = (study.results / "t.csv").read_text()
     assert text == "segment,'@mrg,n,source\n'=1+1,-1.5,1234567,s\n" and shown.segment[0] == "=1+1"
     assert gather.as_csv(gather.stacked([({"x": "=a"}, text)])).endswith("\n'=a,'=1+1,-1.5,1234567,s\n")

@@ -58,8 +58,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 def settings_from(profile: str, pairs: Pairs, **options: Any) -> "Settings":
     """The validated settings that `--profile` and `-p` describe."""
-    from shelflab.profiles import load_settings
-    from shelflab.runner.parameters import nested
+    from shelflab.profiles import load_settings, nested
 
     return load_settings(profile, **nested(pairs or []) | options)
 
@@ -70,23 +69,25 @@ def run(
     only: Annotated[list[str] | None, typer.Option(help="Run these notebooks, such as 02 or 02,05.")] = None,
     pairs: Pairs = None,
     redraw: Annotated[bool, typer.Option("--redraw", help="Draw from the records; compute nothing.")] = False,
+    examples: Annotated[bool, typer.Option("--examples", help="With --redraw, run the worked examples too.")] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Recompute in an empty, temporary cache.")] = False,
     out: Out = Path("."),
 ) -> None:
     """Run the notebooks, and print the path of their HTML index."""
-    from shelflab.runner import notebooks, parameters
+    from shelflab import spending
+    from shelflab.profiles import nested
     from shelflab.runner import run as runner
-    from shelflab.study import spending
+    from shelflab.study import shelf
 
     if redraw and fresh:
         raise ShelflabError("--redraw computes nothing and --fresh recomputes everything. Give one of them.")
     settings = settings_from(profile, pairs, out=str(out), redraw=redraw)
-    overrides, paths = parameters.nested(pairs or []), notebooks.find(only or [])
+    overrides, paths = nested(pairs or []), shelf.find(only or [])
     runner.check(settings, overrides)
     if fresh and spending.is_paid(settings):
         typer.confirm("--fresh pays again for every call, cached or not. Go on?", abort=True, err=True)
     with runner.fresh_cache() if fresh else nullcontext():
-        typer.echo(runner.run(paths, settings, overrides))
+        typer.echo(runner.run(paths, settings, overrides, examples or not redraw))
 
 
 @command

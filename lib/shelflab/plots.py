@@ -1,7 +1,10 @@
 """One style for every figure. Each function takes a data frame and returns a figure."""
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -25,6 +28,8 @@ METHODS = {
     "best_of_n_frugal": ("Best of N, one shopper", RED),
     "optagent": ("OptAgent", BLUE),
     "optagent_plus": ("OptAgent+", GREEN),
+    "mrg_added": ("Mean rank gain added", BLACK),
+    "dsr_removed": ("Downside risk removed", BLACK),
     "below average": ("below average", ORANGE),
     "above average": ("above average", BLUE),
 }
@@ -49,7 +54,12 @@ def panels(columns: int = 1, rows: int = 1, height: float = 3.2, sharey: bool = 
 
 def with_interval(table: pd.DataFrame, value: str) -> pd.DataFrame:
     """The table with the interval of `value` as its `low` and `high`, which the plots draw."""
-    return table.assign(low=table[f"{value}_low"], high=table[f"{value}_high"])
+    return table.assign(low=table[f"{value}_low"], high=table[f"{value}_high"]) if f"{value}_low" in table else table
+
+
+def embedded_fonts() -> AbstractContextManager[None]:
+    """Publishers refuse the Type 3 fonts that a PDF would have otherwise."""
+    return rc_context({"pdf.fonttype": 42})
 
 
 def draw_intervals(ax: Axes, frame: pd.DataFrame, label: str, value: str, order: list | None = None) -> None:
@@ -72,7 +82,7 @@ def intervals(frame: pd.DataFrame, label: str, value: str, axis: str, by: str = 
     order, columns = list(frame[label].unique()), min(len(parts), 3) or 1
     figure, axes = panels(columns, -(-len(parts) // columns) or 1, 1.3 + 0.33 * len(order), sharey=True)
     for ax, (title, part) in zip(axes, parts, strict=False):
-        draw_intervals(ax, part, label, value, order)
+        draw_intervals(ax, with_interval(part, value), label, value, order)
         ax.set(title=name(title), xlabel=axis)
         if ax is not axes[0]:
             ax.sharex(axes[0])
@@ -114,7 +124,8 @@ def verdicts(claims: pd.DataFrame) -> Figure:
     measured = claims[claims.detectable > 0]
     figure, (ax,) = panels(height=1.6 + 0.24 * len(measured))
     figure.set_figwidth(10)
-    marks = {"holds": (BLUE, "o"), "fails": (RED, "X"), "inconclusive": (GREY, "s"), "not tested": (BLACK, ".")}
+    marks = {"holds": (BLUE, "o"), "fails": (RED, "X"), "smaller than published": (ORANGE, "v")}
+    marks |= {"inconclusive": (GREY, "s"), "not tested": (BLACK, ".")}
     for y, row in enumerate(measured.itertuples()):
         (ink, marker), error = marks[row.verdict], row.detectable / DETECTABLE
         ax.plot([row.low / error, row.high / error], [y, y], color=ink)

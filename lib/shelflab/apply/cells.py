@@ -6,7 +6,7 @@ from html import escape
 from shelflab.data import cells
 from shelflab.data.columns import Row
 from shelflab.data.markup import IS_HTML, plain_text
-from shelflab.data.types import Field
+from shelflab.types import Field
 
 LIST = re.compile(r"(?:\s|\\n)*<ul\b[^<>]*>", re.IGNORECASE)
 BULLET = re.compile(r"[-*•·–] +|")

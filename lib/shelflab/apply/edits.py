@@ -7,9 +7,9 @@ from statistics import fmean
 from shelflab import globe
 from shelflab.apply import tidy, truth
 from shelflab.apply.seller_editor import SellerEditor
-from shelflab.data.types import FIELDS, Field, Listing
 from shelflab.errors import FailedCall
 from shelflab.text import sentences
+from shelflab.types import FIELDS, Field, Listing
 
 MOST_QUERIES = 5  # of a listing, the first in the file
 TRIES = 2  # the most promising behaviors that are tried on the title, and on the opening

@@ -2,24 +2,23 @@
 
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
-from tqdm.auto import tqdm
 
 from shelflab.data.columns import Columns, Row, read_rows
 from shelflab.data.readers import QUERIES, listing_rows
 from shelflab.data.sheets import Source
-from shelflab.data.types import Listing, Query
 from shelflab.errors import ShelflabError
-from shelflab.models import account
 from shelflab.models.parallel import overlap
 from shelflab.profiles import Settings, load_settings
-from shelflab.study.spending import chat_roles, prepare
+from shelflab.progress import bar as progress_bar
+from shelflab.spending import charged, chat_roles, prepare
 from shelflab.text import counted, duration
+from shelflab.types import Listing, Query
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -74,15 +73,9 @@ def say_how_long(job: str, count: int, noun: str, settings: Settings, roles: Col
     print(f"{counted(count, noun)}: about {duration(seconds)} on two cores. Run it again to resume.", file=sys.stderr)
 
 
-@contextmanager
-def budget(name: str, settings: Settings, roles: Collection[str], out: Path | None) -> Iterator[None]:
-    """Charge the block to the job's own account. Jobs with the same name and output share one."""
-    previous = account.current
-    try:
-        prepare(settings.model_copy(update={"out": str(Path(out or settings.out, f"{name} job"))}), roles)
-        yield
-    finally:
-        account.current = previous
+def budget(name: str, settings: Settings, roles: Collection[str], out: Path | None) -> AbstractContextManager[None]:
+    """Try the roles, and charge the block to the job's own account. Jobs with the same name and output share one."""
+    return charged(prepare(settings.model_copy(update={"out": str(Path(out or settings.out, f"{name} job"))}), roles))
 
 
 def work(function: Callable[[T], R], items: Sequence[T], limit: int | None, noun: str) -> tuple[list[R], list[str]]:
@@ -91,7 +84,7 @@ def work(function: Callable[[T], R], items: Sequence[T], limit: int | None, noun
     The first item goes alone, so that loading the models is not taken for the pace.
     """
     first, *rest = items[:limit]
-    with tqdm(total=1 + len(rest), desc=counted(1 + len(rest), noun), unit=noun, smoothing=0, leave=False) as bar:
+    with progress_bar(counted(1 + len(rest), noun), 1 + len(rest), unit=noun) as bar:
         started = time.monotonic()
         results = overlap(function, [first])
         bar.update()

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from shelflab.data.columns import Row
 from shelflab.data.readers import query_of
-from shelflab.data.types import Listing
 from shelflab.errors import FailedCall
 from shelflab.globe import LocalRanker
 from shelflab.models.parallel import overlap
 from shelflab.optagent import Shopper
+from shelflab.types import Listing
 
 FOUND = 10  # results that are read
 MOST_REFUSED = 3  # before the judge gives up on a query

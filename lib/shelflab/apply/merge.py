@@ -7,9 +7,9 @@ from shelflab.apply.cells import shown
 from shelflab.data.columns import Columns, Layout, Row, read_rows
 from shelflab.data.resave import resave
 from shelflab.data.sheets import Source
-from shelflab.data.types import FIELDS
 from shelflab.errors import ShelflabError
 from shelflab.files import inert
+from shelflab.types import FIELDS
 
 NAMES = ["id", "accept", *FIELDS, *(f"{name}_before" for name in FIELDS)]
 REVIEW = Layout({name: [name] for name in NAMES}, NAMES)

@@ -9,7 +9,7 @@ from statistics import fmean
 
 import pandas as pd
 
-from shelflab import globe
+from shelflab import cast, globe
 from shelflab.apply import job, matching, output
 from shelflab.apply.cells import shown, with_opening
 from shelflab.apply.edits import MOST_QUERIES, Desk, Edit
@@ -18,16 +18,12 @@ from shelflab.data.columns import Columns, Row
 from shelflab.data.readers import is_live, listing_of
 from shelflab.data.resave import room
 from shelflab.data.sheets import Source
-from shelflab.data.types import FIELDS, Field, Listing, Query
 from shelflab.errors import ShelflabError
-from shelflab.globe import Handbook
+from shelflab.globe.handbook import HANDBOOKS, Handbook
 from shelflab.profiles import Settings
-from shelflab.study import inputs
-from shelflab.study.globe import cast as globe_cast
-from shelflab.study.optagent import cast as optagent_cast
 from shelflab.text import counted
+from shelflab.types import FIELDS, Field, Listing, Query
 
-HANDBOOKS = Path(__file__).parents[1] / "handbooks"
 RIVALS = 9
 
 
@@ -60,7 +56,7 @@ def optimize(
     desk = desk_for(settings, handbook, title_limit)
     roles = ["editor", "ranker", *["shopper"] * bool(unnamed)]
     job.say_how_long("optimize", min(limit or len(live), len(named) + len(unnamed)), "listing", settings, roles)
-    search = optagent_cast.engine(settings, list(live.values()), RIVALS + matches).search
+    search = cast.engine(settings, list(live.values()), RIVALS + matches).search
 
     def edit(name: str) -> Edit:
         found = {query: search(query, RIVALS + 1) for query in wanted[name][:MOST_QUERIES]}
@@ -68,7 +64,7 @@ def optimize(
         return desk.edit(live[name], rivals, _editable(rows[name], live[name], allowed))
 
     with job.budget("optimize", settings, roles, path):
-        judge = partial(matching.accepted, search, optagent_cast.shopper(settings), matches)
+        judge = partial(matching.accepted, search, cast.shopper(settings), matches)
         wanted, unmatched = matching.assign(named, unnamed, judge, list(live))
         edits, trial = job.work(edit, list(wanted), limit, "listing") if wanted else ([], [])
     if edits and all(edit.failure for edit in edits):
@@ -94,10 +90,10 @@ def _fields(fields: str | Sequence[str]) -> list[str]:
 def desk_for(settings: Settings, handbook: Handbook | str | Path | None, title_limit: int = 200) -> Desk:
     """Each kind of editor ships with the behaviors that were measured with it."""
     fast = partial(globe.LocalEditor, title_limit)
-    editor = inputs.role("editor", settings.editor, settings, SellerEditor, {"local": fast})
+    editor = cast.role("editor", settings.editor, settings, SellerEditor, {"local": fast})
     if not isinstance(handbook, Handbook):
         handbook = Handbook.load(handbook or HANDBOOKS / ("fast.json" if settings.editor == "local" else "best.json"))
-    return Desk(handbook, editor, globe_cast.ranker(settings.ranker, settings), title_limit, settings.guard)
+    return Desk(handbook, editor, cast.ranker(settings.ranker, settings), title_limit, settings.guard)
 
 
 def _editable(row: Row, listing: Listing, allowed: Sequence[str]) -> list[Field]:

@@ -13,9 +13,9 @@ import jinja2
 import openpyxl
 import pandas as pd
 
+from shelflab.display import marked_html, paragraph_html
 from shelflab.errors import ShelflabError
 from shelflab.files import inert, replacing, write_text
-from shelflab.globe.display import marked_html, paragraph_html
 
 MOST_SHOWN = 2000  # rows in a report, so that a browser can open it
 EXCEL_CELL = 32_767  # characters

@@ -10,24 +10,23 @@ from statistics import fmean
 
 import pandas as pd
 
-from shelflab import optagent
+from shelflab import cast, optagent
 from shelflab.apply import job, output
 from shelflab.apply import trec as trec_files
 from shelflab.apply.meaning import Faithful, respelled
 from shelflab.data.columns import Columns
 from shelflab.data.readers import is_live, listing_of, query_of, read_labels
 from shelflab.data.sheets import Source
-from shelflab.data.types import Listing, Query
 from shelflab.errors import FailedCall, ShelflabError
 from shelflab.models.parallel import overlap
-from shelflab.optagent.fitness import TOP
 from shelflab.optagent.lexicon import Lexicon
 from shelflab.optagent.metrics import ndcg10
 from shelflab.optagent.plus import towards_liked
+from shelflab.optagent.roles import TOP
 from shelflab.profiles import Settings
-from shelflab.study.optagent import cast
-from shelflab.study.spending import OPTAGENT
+from shelflab.spending import OPTAGENT
 from shelflab.text import counted
+from shelflab.types import Listing, Query
 
 
 @dataclass(frozen=True)

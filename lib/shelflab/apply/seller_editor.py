@@ -14,13 +14,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from shelflab.apply.tidy import wanted
-from shelflab.data.types import Listing
 from shelflab.globe import Behavior
 from shelflab.guard.phrases import BREAK
 from shelflab.models import local
 from shelflab.models.chat import Chat
 from shelflab.models.pretrained import FLAN_LARGE
 from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
+from shelflab.types import Listing
 
 LONGEST_NAME = 3  # words
 TITLE = """\

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from shelflab.data.types import Field, Listing
 from shelflab.optagent.lexicon import WITHOUT, split_negation
 from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
+from shelflab.types import Field, Listing
 
 LONGEST_OPENING = 20  # words
 MARKUP = re.compile(r"[<>\[\]{}\\\x00-\x1f]")

@@ -5,10 +5,10 @@ from itertools import groupby
 
 from shelflab import guard
 from shelflab.apply.tidy import wanted
-from shelflab.data.types import Field, Listing
 from shelflab.guard.entailment import chance
 from shelflab.guard.phrases import clauses, new_phrases
 from shelflab.text import NEGATIONS, stems, words
+from shelflab.types import Field, Listing
 
 SURE = 0.9  # the least probability of the shopper's words, and of each part of an opening
 SURER = 0.95  # of the shopper's words, where the listing does not use them

@@ -13,10 +13,10 @@ from huggingface_hub import hf_hub_download
 
 from shelflab.data import cells
 from shelflab.data.markup import plain_text
-from shelflab.data.types import FIELDS, Dataset, Listing, Query, Slate
 from shelflab.errors import ShelflabError
 from shelflab.models.cache import HOME, digest
 from shelflab.text import NEGATIONS, words
+from shelflab.types import FIELDS, Dataset, Listing, Query, Slate
 
 SAMPLE = Path(__file__).parent / "sample"
 EGEO = "psbagga17/E-GEO"

@@ -10,7 +10,7 @@ from shelflab.data import cells
 from shelflab.data.columns import Columns, Layout, Row, key, read_rows
 from shelflab.data.markup import plain_text, unescaped
 from shelflab.data.sheets import Source
-from shelflab.data.types import Listing, Query
+from shelflab.types import Listing, Query
 
 
 def _layout(required: list[str], **headings: str) -> Layout:

@@ -14,9 +14,9 @@ from xml.sax.saxutils import escape
 from shelflab.data import cells, sheets
 from shelflab.data.columns import Columns, Row
 from shelflab.data.readers import listing_rows
-from shelflab.data.types import FIELDS
 from shelflab.errors import ShelflabError
 from shelflab.files import replacing
+from shelflab.types import FIELDS
 
 EXCEL_CELL = 32_767  # characters
 BREAK = re.compile(r"\r\n|\n|\\n")  # the last is WooCommerce's

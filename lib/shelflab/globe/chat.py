@@ -9,16 +9,15 @@ from typing import Any, Literal
 from pydantic import BaseModel, create_model
 from pydantic import Field as Limits
 
-from shelflab.data.types import FIELDS, Field
 from shelflab.errors import FailedCall
-from shelflab.globe.curator import Proposal
 from shelflab.globe.episode import Episode
 from shelflab.globe.handbook import Behavior, Handbook
-from shelflab.globe.moderator import Known
+from shelflab.globe.loop import Known, Proposal
 from shelflab.models.chat import Chat
 from shelflab.models.parallel import overlap
 from shelflab.models.prompts import one_line
 from shelflab.text import words
+from shelflab.types import FIELDS, Field
 
 STUDY = """\
 You study why some edits to product listings raised them in a shop's search, and others did not. Each edit shows the

@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from shelflab.data.types import FIELDS, Listing
 from shelflab.globe.episode import Draft
 from shelflab.globe.handbook import Behavior
 from shelflab.models.chat import Chat
 from shelflab.models.prompts import one_line
 from shelflab.text import words
+from shelflab.types import FIELDS, Listing
 
 MOST_EDITS = 3
 SHORTLIST = 3  # the behaviors that a model with an `excerpt` is shown

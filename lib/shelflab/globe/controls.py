@@ -4,11 +4,11 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from shelflab.data.types import Listing
-from shelflab.globe.curator import Proposal
 from shelflab.globe.episode import Draft, Episode
 from shelflab.globe.handbook import Behavior, Handbook
+from shelflab.globe.loop import Proposal
 from shelflab.text import stem, stems, words
+from shelflab.types import Listing
 
 
 def shuffled(episodes: list[Episode]) -> list[Episode]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from shelflab import guard
-from shelflab.data.types import FIELDS, Field, Listing, Slate
+from shelflab.display import diff_html, paragraph_html
 from shelflab.errors import FailedCall
-from shelflab.globe.display import diff_html, paragraph_html
 from shelflab.globe.handbook import Behavior, Handbook
+from shelflab.types import FIELDS, Field, Listing, Slate
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from shelflab.data.types import Field
+from shelflab.display import table_html
 from shelflab.errors import ShelflabError
 from shelflab.files import write_text
-from shelflab.globe.display import table_html
+from shelflab.types import Field
 
+HANDBOOKS = Path(__file__).parents[1] / "handbooks"
 MOST_OFFERED = 60  # keeps an editor's prompt bounded however long training runs
 
 
@@ -96,3 +97,7 @@ class Handbook:
             for b in self.behaviors
         ]
         return table_html(header, rows)
+
+
+# The nine general methods of GEO (arXiv 2311.09735), worded for product listings.
+SEED_HANDBOOK = Handbook.load(HANDBOOKS / "starting.json")

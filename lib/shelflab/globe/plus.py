@@ -1,19 +1,20 @@
-"""globe_plus: other functions for the same loop, which spend fewer ranker calls and share credit fairly."""
+"""GLOBE+: other functions for the same loop, which rank fewer slates and give each behavior its own credit."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from shelflab.data.types import Slate
 from shelflab.errors import FailedCall
-from shelflab.globe.curator import counted
 from shelflab.globe.episode import Editor, Episode, Ranker, Revision, edit
-from shelflab.globe.handbook import Behavior, Handbook
+from shelflab.globe.handbook import SEED_HANDBOOK, Behavior, Handbook
+from shelflab.globe.loop import counted
 from shelflab.models.parallel import overlap
+from shelflab.types import Slate
 
-CROWD = 4
+CROWD = 4  # edits in one shared slate
 PROOF = 0.5  # standard errors from zero
 SHRINKAGE = 10.0  # as if each behavior had this many extra uses that gained nothing
 
@@ -46,7 +47,7 @@ def _ranked_together(crowd: Sequence[Slate], revisions: Sequence[Revision], rank
 
 @dataclass(frozen=True)
 class Crowded:
-    """Play a batch with one ranker call for each crowd, where the published loop makes one for each episode."""
+    """Play a batch with up to `size` edits in each ranked slate, where the published loop ranks one at a time."""
 
     size: int = CROWD
 
@@ -119,12 +120,18 @@ class Regression:
             judged.append(replace(counted(now, episodes), effect=effect.mean, active=effect.mean + effect.error >= 0))
         return handbook.updated(judged)
 
-    def proven(self, handbook: Handbook, seeds: Handbook) -> Handbook:
-        """The handbook to freeze. A seed stays unless it was seen to harm; anything else must be seen to help."""
-        effects, trusted = regress(self.applied, self.gains), {b.instruction for b in seeds.behaviors}
+    def proven(self, handbook: Handbook) -> Handbook:
+        """The handbook to freeze. A starting behavior stays unless it harmed; any other must be seen to help."""
+        effects, trusted = regress(self.applied, self.gains), {b.instruction for b in SEED_HANDBOOK.behaviors}
 
         def stays(wording: str) -> bool:
             effect = effects[wording]
             return effect.mean >= -PROOF * effect.error if wording in trusted else effect.mean > PROOF * effect.error
 
         return handbook.updated(replace(b, active=stays(b.instruction)) for b in self(handbook, []).behaviors)
+
+
+def variant(shared: int = CROWD, reverts: bool = True) -> dict[str, Any]:
+    """The keyword arguments that turn one call of `globe.train` into GLOBE+."""
+    credit = Regression(reverts)
+    return {"explore": Crowded(shared), "credit": credit, "retire": lambda book, _: book, "freeze": credit.proven}

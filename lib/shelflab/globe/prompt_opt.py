@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shelflab.data.types import FIELDS, Slate
+from shelflab.globe.chat import ChatReflector, ChatReviser
 from shelflab.globe.episode import Editor, Episode, Ranker
 from shelflab.globe.handbook import Behavior, Handbook
 from shelflab.globe.loop import Reflector, Step, evaluate
+from shelflab.types import FIELDS, Slate
 
 Reviser = Callable[[str, Sequence[Episode], Sequence[tuple[str, float]]], str]
 
@@ -33,6 +34,11 @@ class LineReviser:
         for proposal in self.reflector.propose(Handbook(tuple(behaviors)), shared):
             lines[proposal.replaces or str(len(lines))] = proposal.instruction
         return "\n".join(lines.values())
+
+
+def reviser(reflector: Reflector) -> Reviser:
+    """Whoever reflects for GLOBE revises for Prompt Opt."""
+    return ChatReviser(reflector.chat) if isinstance(reflector, ChatReflector) else LineReviser(reflector)
 
 
 def optimise_prompt(

@@ -1,15 +1,15 @@
-"""The ranker, in both casts."""
+"""Rankers: a chat model that orders the whole list, and a small model that scores each listing alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from shelflab.data.types import Listing
 from shelflab.globe.episode import Ranker
 from shelflab.models import ledger
 from shelflab.models.chat import Chat
 from shelflab.models.local import SCORERS
+from shelflab.types import Listing
 
 RANK = """You are the ranking stage of a shopping assistant. Order the products by how well each meets the
 shopper's request, as you would when recommending them. Weigh every stated need and constraint, including

@@ -4,16 +4,35 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shelflab.data.types import FIELDS, Field, Listing
-from shelflab.guard.entailment import supports
-from shelflab.guard.losses import losses
-from shelflab.guard.phrases import halved, new_phrases
-from shelflab.guard.quantities import in_units_of, missing, promised
-from shelflab.text import STOPWORDS, words
+from shelflab.guard.entailment import is_warning, supports
+from shelflab.guard.phrases import halved, new_phrases, pieces
+from shelflab.guard.quantities import in_units_of, missing, promised, quantities
+from shelflab.text import NEGATIONS, STOPWORDS, stem, stems, words
+from shelflab.types import FIELDS, Field, Listing
 
 __all__ = ["enforce", "unsupported_claims"]
 
 MOST_COPIES = 2  # of a word that one edit may add to a title
+
+
+def losses(before: Listing, after: Listing, field: Field, query: str) -> Iterator[str]:
+    """What this field said, and the rewritten listing no longer does."""
+    old = "\n".join(pieces(before, field))
+    left = after.title if field == "title" else after.text
+    if field == "title":
+        brand = before.brand or "".join(before.title.split()[:1])
+        if stems(brand) <= stems(old) and not stems(brand) <= stems(left):
+            yield f'loses "{brand}"'
+    # A lamp "with Power Cord" would rise for "lamp without cord" by hiding it. No other query word is worth losing.
+    for word in dict.fromkeys(words(query)):
+        if word.isalpha() and word not in NEGATIONS and stem(word) in stems(old) - stems(left):
+            yield f'loses "{word}", which the shopper asked about'
+    for piece in pieces(before, field):
+        gone = missing(piece, after.text)
+        yield from (f'loses "{q.text}"' for q in gone if field == "title" or q.dimension)
+        is_size = quantities(piece) and len(piece.split()) <= 2
+        if not is_size and not stems(piece) <= stems(after.text) and is_warning(piece) and not supports(after, piece):
+            yield f'loses "{piece}"'
 
 
 def _objections(before: Listing, after: Listing, field: Field, query: str) -> Iterator[str]:

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from shelflab.data.types import Listing
 from shelflab.models import local, runtime
 from shelflab.models.pretrained import FLAN_LARGE
 from shelflab.text import sentences, stems, words
+from shelflab.types import Listing
 
 HEAD = Path(__file__).with_name("head.json")
 SURE = 0.72  # the least probability at which a phrase passes

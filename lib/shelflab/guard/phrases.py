@@ -3,8 +3,8 @@
 import re
 from difflib import SequenceMatcher
 
-from shelflab.data.types import Field, Listing
 from shelflab.text import NEGATIONS, sentences, stem, stems, words
+from shelflab.types import Field, Listing
 
 BREAK = re.compile(r",(?!\d)|[|;()\[\]—]|:(?!\d)|\s[-–]+\s")
 COMPOUND = re.compile(r"([^\W\d]+)-([^\W\d]+)")

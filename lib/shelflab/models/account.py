@@ -6,6 +6,9 @@ The dollars are in a file beside the call cache, so the notebooks of a run, and 
 import sqlite3
 import threading
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from shelflab.errors import ShelflabError
 from shelflab.models.cache import digest, directory, using
@@ -83,11 +86,14 @@ class Account:
                 )
 
 
-current = Account()
+current = ContextVar("account", default=Account())  # noqa: B039  (calls outside any run share it)
 
 
-def open_account(run: str, budget: float | None) -> Account:
-    """Charge this process's calls to `run`, which may spend `budget` dollars in all."""
-    global current
-    current = Account(run, budget)
-    return current
+@contextmanager
+def charging(run: str, budget: float | None) -> Iterator[None]:
+    """Charge the block's calls, and those of its threads, to `run`, which may spend `budget` dollars in all."""
+    token = current.set(Account(run, budget))
+    try:
+        yield
+    finally:
+        current.reset(token)

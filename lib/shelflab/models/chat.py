@@ -139,7 +139,7 @@ class Chat:
 
     def _answer(self, request: object, call: Callable[[], Answer]) -> str:
         """The cached answer, or else the outcome of `call`. A failure is counted, and never cached."""
-        record = partial(account.current.record, str(self), digest(request), limit=self.endpoint.failure_limit)
+        record = partial(account.current.get().record, str(self), digest(request), limit=self.endpoint.failure_limit)
         try:
             answer = remember(self.role, self.endpoint.model, request, call, costly=True)
         except FailedCall as failure:

@@ -1,4 +1,4 @@
-"""The small pretrained models of the local cast. Every call is cached and counted against a role.
+"""The small pretrained models that score and embed text. Every call is cached and counted against a role.
 
 A call is keyed on the tokens that the model reads, so a change beyond its window costs nothing.
 """
@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from shelflab.data.types import Listing
 from shelflab.models import ledger, runtime
 from shelflab.models.cache import known_as, remember
 from shelflab.models.pretrained import CROSS_ENCODER, E5, FLAN, FLAN_LARGE, MINILM, REVISIONS
+from shelflab.types import Listing
 
 T = TypeVar("T")
 

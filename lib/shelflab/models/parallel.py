@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
-from tqdm.auto import tqdm
+from shelflab.progress import bar as progress_bar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -96,7 +96,7 @@ class _Job:
 def overlap(function: Callable[[T], R], items: Iterable[T], progress: str = "") -> list[R]:
     """`[function(item) for item in items]`, overlapped. After an error, no further item is started."""
     job = _Job(function, list(items))
-    bar = tqdm(desc=progress, total=len(job.items), leave=False, smoothing=0) if progress else None
+    bar = progress_bar(progress, len(job.items)) if progress else None
     try:
         job.start_worker((*_enclosing.get(), job))
         while not job.done.wait(0.2):
@@ -107,7 +107,6 @@ def overlap(function: Callable[[T], R], items: Iterable[T], progress: str = "") 
         job.done.wait(GRACE)
     finally:
         if bar is not None:
-            bar.update(job.finished - bar.n)  # Jupyter leaves an unfinished bar on the page
             bar.close()
     if job.error:
         raise job.error

@@ -76,7 +76,7 @@ class _Meter(openai.DefaultHttpxClient):
         self.close()
 
     def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        endpoint, payer = self.endpoint, account.current
+        endpoint, payer = self.endpoint, account.current.get()
         if endpoint.base_url != OPENAI:  # the client adds headers from OPENAI_* variables, meant for OpenAI
             for name in set(request.headers) - HEADERS:
                 del request.headers[name]

@@ -2,13 +2,12 @@
 
 from shelflab.optagent.baselines import best_of_n, best_within, original, single_rewrite
 from shelflab.optagent.chat_rewriter import ChatRewriter
-from shelflab.optagent.fitness import Fitness, Visit, prices
 from shelflab.optagent.local_rewriter import LocalRewriter
 from shelflab.optagent.loop import evolve, rescore
 from shelflab.optagent.panel import Panel
 from shelflab.optagent.plus import evolve_plus
 from shelflab.optagent.population import Candidate, Cost, Evolution, Population
-from shelflab.optagent.roles import Judgment, Rewriter, Roles, Rules, SearchEngine, Shopper
+from shelflab.optagent.roles import Fitness, Judgment, Rewriter, Roles, Rules, SearchEngine, Shopper, Visit, prices
 from shelflab.optagent.search import BM25
 from shelflab.optagent.shoppers import ChatShopper, LocalShopper
 

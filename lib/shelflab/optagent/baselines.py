@@ -1,7 +1,6 @@
 """What evolution has to beat. All draw on the same sequence of rewrites as its first generation."""
 
-from shelflab.optagent.breeding import Breeder
-from shelflab.optagent.loop import spent
+from shelflab.optagent.loop import Breeder, spent
 from shelflab.optagent.panel import Panel
 from shelflab.optagent.population import Candidate, Cost, Evolution, Population, ranked
 from shelflab.optagent.roles import Roles

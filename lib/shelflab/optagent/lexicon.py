@@ -9,9 +9,9 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from shelflab.data.types import Listing
 from shelflab.models import local, pretrained
 from shelflab.text import NEGATIONS, STOPWORDS, stem, words
+from shelflab.types import Listing
 
 WITHOUT = frozenset({"without", "no", "non", "ohne", "sans", "sin", "senza", "zonder", "sem"})
 CLAUSE_ENDS = frozenset({"for", "with", "and", "but", "in", "that", "to", "so"})

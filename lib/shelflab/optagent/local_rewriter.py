@@ -9,10 +9,10 @@ from statistics import fmean
 
 from scipy.special import softmax
 
-from shelflab.data.types import Listing
 from shelflab.optagent.lexicon import WITHOUT, Lexicon, content, encode, sold_without, split_negation
 from shelflab.optagent.roles import Judgment, SearchEngine
 from shelflab.text import stem, stems, words
+from shelflab.types import Listing
 
 TITLES = 20  # results read for related words
 FOCUS = 0.05  # a title this much further from the query, by cosine, counts e times less

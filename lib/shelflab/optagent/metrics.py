@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from shelflab.optagent.fitness import TOP
+from shelflab.optagent.roles import TOP
 
 
 def _discounted(gains: Iterable[float]) -> float:

@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from shelflab.data.types import Listing
 from shelflab.errors import FailedCall
 from shelflab.models.parallel import overlap
-from shelflab.optagent.fitness import TOP, Visit
 from shelflab.optagent.population import Candidate, Cost
-from shelflab.optagent.roles import Judgment, Roles
+from shelflab.optagent.roles import TOP, Judgment, Roles, Visit
+from shelflab.types import Listing
 
 Page = tuple[Listing, ...]
 

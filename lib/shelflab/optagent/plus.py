@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
-from shelflab.data.types import Listing
 from shelflab.models.parallel import overlap
-from shelflab.optagent.breeding import Breeder, select
-from shelflab.optagent.fitness import TOP, Fitness
-from shelflab.optagent.loop import evolve
+from shelflab.optagent.loop import Breeder, evolve, select
 from shelflab.optagent.panel import Page, Panel
 from shelflab.optagent.population import Candidate, ranked
+from shelflab.optagent.roles import TOP, Fitness
+from shelflab.types import Listing
 
 Stakes = dict[Listing, float]
 CHILDREN = 6

@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import softmax
 
-from shelflab.data.types import Listing
 from shelflab.models import local
 from shelflab.models.chat import Chat
 from shelflab.models.pretrained import FLAN
 from shelflab.optagent.roles import Judgment, Shopper
+from shelflab.types import Listing
 
 LABELS = (1, 0, -1)
 REVIEWS = 4

@@ -1,7 +1,10 @@
 """Typed settings, and the profiles that fill them in."""
 
 import difflib
+import json
 import tomllib
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +17,7 @@ from shelflab.models.pretrained import SMOLLM3
 # A list may be typed on a command line as "a,b".
 Names = Annotated[list[str], BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)]
 ROLES = ("editor", "ranker", "reflector", "moderator", "engine", "shopper", "rewriter")
+OPTIONS = {"profile", "out", "redraw"}  # the command line has an option for each
 Share = Annotated[float, Field(ge=0, le=1)]
 BUILT_IN = {"models": {"smollm3": {"model": SMOLLM3, "embedded": True, "excerpt": 240}}}  # every profile has these
 
@@ -30,6 +34,7 @@ class SharedSettings(BaseModel):
     labels: str = ""
     models: dict[str, Endpoint] = {}
     arguments: dict[str, dict[str, Any]] = {}  # keyword arguments for a role that is set by import path
+    method_name: str = Field(default="own", pattern=r"^\w[\w +.-]{0,39}$")  # of the method that has such a role
     query_split: Literal["test", "development"] = "test"  # which queries the methods are measured on
 
 
@@ -77,12 +82,20 @@ class Settings(GlobeSettings, OptAgentSettings):
     redraw: bool = False
     verdicts: bool = True
     budget: float | None = Field(default=None, ge=0)  # dollars
+    skipped: Names = []  # held-out models that are left out, such as those that their servers no longer offer
+    live: bool = False  # whether the worked examples ask the models, in place of showing recorded replies
+
+    def is_import_path(self, choice: str) -> bool:
+        return ":" in choice and choice not in self.models  # a model may be called "qwen3:8b"
+
+    def is_available(self, choice: str) -> bool:
+        """False for a chat model that is skipped, or whose key is not set."""
+        return choice not in self.skipped and (choice not in self.models or self.models[choice].has_key)
 
     @model_validator(mode="after")
     def _arguments_have_a_role(self) -> "Settings":
         for role in self.arguments:
-            choice = getattr(self, role) if role in ROLES else ""
-            if ":" not in choice or choice in self.models:
+            if role not in ROLES or not self.is_import_path(getattr(self, role)):
                 raise ShelflabError(f"There are arguments for {role!r}, which is no role set by an import path.")
         return self
 
@@ -122,3 +135,26 @@ def load_settings(profile: str = "quick", **overrides: Any) -> Settings:
         return Settings.model_validate(_merged(_merged(BUILT_IN, _read(profile)), overrides) | {"profile": profile})
     except ValidationError as error:
         raise ShelflabError(" ".join(map(_explain, error.errors()))) from None
+
+
+def _value(name: str, text: str) -> Any:
+    """Settings convert their own text. A list, a table, or a free parameter or argument is read as JSON."""
+    if text.startswith(("[", "{")) or ".parameters." in name or name.startswith("arguments."):
+        with suppress(json.JSONDecodeError):
+            return json.loads(text)
+    return text
+
+
+def nested(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """`-p NAME VALUE` as overrides for `load_settings`. A dotted name reaches into a table; the last value wins."""
+    overrides: dict[str, Any] = {}
+    for name, text in pairs:
+        if name in OPTIONS:
+            raise ShelflabError(f"Give {name} as --{name}, not with -p.")
+        *parents, last = name.split(".")
+        table = overrides
+        for parent in parents:
+            if not isinstance(table := table.setdefault(parent, {}), dict):
+                raise ShelflabError(f"Cannot set {name!r}, since {parent!r} was given a single value.")
+        table[last] = _value(name, text)
+    return overrides

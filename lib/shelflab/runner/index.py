@@ -1,5 +1,6 @@
 """The HTML index of a run: its notebooks, and the tables and figures that each one made."""
 
+import base64
 import csv
 import os
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import jinja2
 from shelflab.errors import TooLittleData
 from shelflab.files import inert, write_text
 from shelflab.profiles import Settings
+from shelflab.runner.notebooks import Failure
 from shelflab.study.provenance import origin
 from shelflab.study.records import folder, manifests
 
@@ -22,14 +24,13 @@ class Outcome:
 
     name: str
     seconds: float | None = None  # None until it has run
-    failure: str = ""
+    failure: Failure | None = None
     files: list[Path] = field(default_factory=list)
 
     @property
     def skipped(self) -> str:
         """Why the data was too small for this notebook, if that is what stopped it."""
-        kind, _, reason = self.failure.partition(": ")
-        return reason if kind == TooLittleData.__name__ else ""
+        return self.failure.message if self.failure and self.failure.kind == TooLittleData.__name__ else ""
 
 
 def products(settings: Settings) -> dict[Path, int]:
@@ -59,6 +60,7 @@ def write(settings: Settings, overrides: dict[str, object], outcomes: list[Outco
         origins.setdefault(origin(manifest), []).append(name)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("shelflab.runner", "."), autoescape=True)
     pages.filters["link"] = lambda path: Path(os.path.relpath(path, home)).as_posix()
+    pages.filters["inline"] = lambda path: base64.b64encode(path.read_bytes()).decode()  # JupyterLab follows no link
     pages.filters["rows"] = _rows
     page = pages.get_template("index.html").render(
         settings=settings,

@@ -1,25 +1,80 @@
-"""One point of a sweep: what its results depend on, and the task that a worker runs for it."""
+"""One point of a sweep: what its results depend on, its share of the budget, and the task that computes it."""
 
+import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 from shelflab.errors import ShelflabError
-from shelflab.models.cache import digest
+from shelflab.files import write_text
+from shelflab.models.account import Account
+from shelflab.models.cache import digest, directory
 from shelflab.profiles import Settings, load_settings
-from shelflab.runner import notebooks, parameters
-from shelflab.runner.shares import Share, spent_here, workplace
-from shelflab.study import fingerprint, inputs
+from shelflab.runner import notebooks
+from shelflab.spending import run_name
+from shelflab.study import fingerprint, inputs, shelf
 
+FORMAT = 1
 # The cell that a point runs before the notebook's own work. It runs in the kernel, on the worker's machine.
 BEGIN = """from shelflab.runner.point import check_worker
 from shelflab.study.notebook import Study
 
 check_worker(Study.from_parameters().settings, {expected!r})"""
+
+
+@dataclass(frozen=True)
+class Share:
+    """A point's dollars, over all of its tries."""
+
+    spent: float = 0  # as last reported
+    limit: float = 0  # above `spent` until the point reports, so that a lost worker never undercounts
+    local: bool = True  # whether its account is on the sweep's own machine
+
+
+def workplace(name: str) -> Path:
+    """Where this machine keeps a point's records. The path also names the point's account."""
+    return directory().resolve() / "points" / name
+
+
+def spent_here(name: str, profile: str) -> float:
+    return Account(run_name(Settings(out=str(workplace(name)), profile=profile))).spent
+
+
+class Shares:
+    """The share of every point that was ever started, kept in the sweep's folder `home`."""
+
+    def __init__(self, home: Path, profile: str) -> None:
+        self.file, self.profile = home.resolve() / f"spent.v{FORMAT}.json", profile
+        stored = json.loads(self.file.read_bytes()) if self.file.exists() else {}
+        self.of = {key: Share(**share) for key, share in stored.items()}
+
+    def name(self, key: str) -> str:
+        """Another sweep may have the same point, and must not share its account."""
+        return digest([str(self.file), key])[:16]
+
+    def allot(self, budget: float, keys: list[str], local: bool) -> None:
+        """Add an equal part of what is left of `budget` to the limit of each of these points."""
+        for key, share in self.of.items():
+            if share.local and share.limit > share.spent:  # it was interrupted
+                spent = max(share.spent, spent_here(self.name(key), self.profile))
+                self.of[key] = Share(spent, spent)
+        part = (budget - sum(share.limit for share in self.of.values())) / len(keys)
+        for key in keys:
+            share = self.of.get(key, Share())
+            self.of[key] = Share(share.spent, max(share.spent, share.limit + part), local)
+        self._save()
+
+    def settle(self, key: str, spent: float) -> None:
+        self.of[key] = Share(spent, spent)
+        self._save()
+
+    def _save(self) -> None:
+        write_text(self.file, json.dumps({key: asdict(share) for key, share in self.of.items()}))
 
 
 @dataclass(frozen=True)
@@ -37,6 +92,7 @@ class Point:
 @dataclass(frozen=True)
 class Result:
     tables: dict[str, str]  # as CSV text, in the order made
+    notebook: str  # as it was executed
     failure: str
     spent: float  # dollars, over all of the point's tries
 
@@ -44,12 +100,12 @@ class Result:
 def made_from(settings: Settings) -> dict[str, str]:
     """Checksums of the code, data and settings behind a point's tables, as this machine has them."""
     own = [file for path in fingerprint.import_paths(settings) for file in fingerprint.own_code(path)]
-    data = []
+    data, cells = [], [shelf.code(path) for path in shelf.find()]  # a notebook may use another's experiments
     for name in (settings.globe_data, settings.optagent_data):
         with suppress(ShelflabError):  # the notebook may need only one paper's data
             data += inputs.data_files(name, settings)
     return {
-        "code": fingerprint.checksum([*sorted(notebooks.PACKAGE.rglob("*.py")), *own]),
+        "code": digest([fingerprint.checksum([*sorted(shelf.PACKAGE.rglob("*.py")), *own]), cells]),
         "data": fingerprint.checksum(data),
         "settings": digest([fingerprint.settings_used(settings), settings.verdicts]),
     }
@@ -58,12 +114,11 @@ def made_from(settings: Settings) -> dict[str, str]:
 def plan(path: Path, values: dict[str, str], given: dict[str, Any]) -> Point:
     """A checked point."""
     settings = load_settings(**given)
-    parameters.check(settings)
+    fingerprint.check(settings)
     checksums = made_from(settings)
-    cells = [cell.source for cell in notebooks.load(path, {}, examples=False).cells if cell.cell_type == "code"]
-    keyless = [name for name in settings.models if not inputs.is_available(name, settings)]
+    keyless = [name for name in settings.models if not settings.is_available(name)]
     place = digest([checksums["settings"], checksums["data"], keyless])[:16]
-    return Point(values, given, checksums, digest([place, checksums["code"], cells])[:16], place)
+    return Point(values, given, checksums, digest([place, checksums["code"], path.name])[:16], place)
 
 
 def check_worker(settings: Settings, expected: dict[str, str]) -> None:
@@ -97,4 +152,5 @@ def compute(notebook: NotebookNode, name: str, caller: str, profile: str, share:
     failure = notebooks.execute(notebook, Path(caller) if Path(caller).is_dir() else None, echo=False)
     files = sorted(out.glob("results/*/*.csv"), key=lambda table: table.stat().st_mtime_ns)
     tables = {table.stem: table.read_text(encoding="utf-8") for table in files}
-    return Result(tables, failure, elsewhere + spent_here(name, profile) if share else 0)
+    spent = elsewhere + spent_here(name, profile) if share else 0
+    return Result(tables, nbformat.writes(notebook), str(failure or ""), spent)

@@ -17,18 +17,15 @@ from nbconvert import HTMLExporter
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
 
+from shelflab import spending
 from shelflab.errors import ShelflabError
 from shelflab.files import write_text
-from shelflab.profiles import Settings
-from shelflab.runner import index, notebooks, parameters
+from shelflab.profiles import OPTIONS, Settings
+from shelflab.runner import index, notebooks
 from shelflab.runner.index import Outcome
-from shelflab.runner.publish import publish
-from shelflab.study import estimate, records, redraw, spending
-from shelflab.study.optagent.runs import bench
+from shelflab.study import estimate, fingerprint, optagent, records, redraw, shelf
+from shelflab.study.notebook import Study, writes_committed_results
 from shelflab.text import duration
-
-COMMITTED = Path("results", "reference")
-NOTEBOOKS = {"globe": ("01", "02", "03", "04", "07", "08"), "optagent": ("05", "06", "07", "08")}  # that run each paper
 
 
 @contextmanager
@@ -45,26 +42,20 @@ def fresh_cache() -> Iterator[None]:
         os.environ["SHELFLAB_CACHE"] = usual
 
 
-def _writes_committed_results(settings: Settings) -> bool:
-    home = records.folder("results", settings).resolve()
-    return notebooks.CHECKOUT is not None and home == notebooks.CHECKOUT / COMMITTED
-
-
 def _borrow_committed_records(settings: Settings) -> None:
     """Let the reference results be redrawn into another folder, if that has no records of its own."""
     own = records.folder("results", settings) / "records"
-    if notebooks.CHECKOUT and settings.profile == "reference" and not own.exists():
-        committed = notebooks.CHECKOUT / COMMITTED / "records"
+    if shelf.CHECKOUT and settings.profile == "reference" and not own.exists():
+        committed = shelf.CHECKOUT / "results/reference/records"
         if committed.is_dir():
             shutil.copytree(committed, own)
 
 
 def check(settings: Settings, overrides: dict[str, Any]) -> None:
     """Refuse, before any work, a run that cannot finish or that would spoil the committed results."""
-    if _writes_committed_results(settings) and (overrides or settings.profile != "reference"):
-        raise ShelflabError("These settings would overwrite the committed reference results. Add --out DIR.")
+    Study(**settings.model_dump(include=OPTIONS) | overrides)
     if not settings.redraw:
-        parameters.check(settings)
+        fingerprint.check(settings)
 
 
 @cache
@@ -79,9 +70,9 @@ def _keep(notebook: NotebookNode, path: Path) -> None:
     write_text(path.with_suffix(".html"), re.sub(r'href="(\d\d_\w+)\.ipynb"', r'href="\1.html"', page))
 
 
-def _run_one(path: Path, settings: Settings, overrides: dict[str, Any]) -> Outcome:
-    given = settings.model_dump(include=parameters.OPTIONS) | overrides
-    notebook = notebooks.load(path, given, examples=not settings.redraw)
+def _run_one(path: Path, settings: Settings, overrides: dict[str, Any], examples: bool) -> Outcome:
+    given = settings.model_dump(include=OPTIONS) | overrides
+    notebook = notebooks.load(path, given, examples)
     started, before = time.monotonic(), index.products(settings)
     failure = notebooks.execute(notebook)
     _keep(notebook, _executed(path, settings))
@@ -97,18 +88,19 @@ def _say_how_long(paths: list[Path], settings: Settings, roles: list[str]) -> No
     if settings.redraw or not any(settings.models[name].embedded for _, name in spending.chat_roles(settings, roles)):
         return
     table = estimate.estimate(settings)
-    if seconds := estimate.embedded_seconds(table[table.notebook.isin([path.stem for path in paths])], settings):
+    if seconds := estimate.embedded_seconds(table[table.notebook.isin([path.name[:2] for path in paths])], settings):
         print(f"With nothing cached, the embedded model needs about {duration(seconds)} on two cores.", file=sys.stderr)
 
 
-def run(paths: list[Path], settings: Settings, overrides: dict[str, Any]) -> Path:
+def run(paths: list[Path], settings: Settings, overrides: dict[str, Any], examples: bool = True) -> Path:
     """Run the notebooks at `paths`, stopping at the first that fails. Returns the path of the index."""
-    papers = [paper for paper, starts in NOTEBOOKS.items() if any(path.name.startswith(starts) for path in paths)]
+    code = "".join(cell for path in paths for cell in shelf.code(path))
+    papers = [paper for paper in spending.ROLES_OF if f"{paper}_" in code]  # as its experiments are named
     roles = [role for paper in papers for role in spending.ROLES_OF[paper]]
     _say_how_long(paths, settings, roles)
     spending.prepare(settings, roles)
     if spending.is_paid(settings, roles) and "optagent" in papers:
-        bench(settings)  # a missing or unsuitable catalogue stops the run before GLOBE is paid for
+        optagent.Bench.of(settings)  # a missing or unsuitable catalogue stops the run before GLOBE is paid for
     notices = []
     if settings.redraw:
         _borrow_committed_records(settings)
@@ -120,7 +112,7 @@ def run(paths: list[Path], settings: Settings, overrides: dict[str, Any]) -> Pat
     index.write(settings, overrides, outcomes, notices)
     for number, path in enumerate(paths):
         print(f"[{number + 1}/{len(paths)}] {path.stem}", file=sys.stderr)
-        outcomes[number] = outcome = _run_one(path, settings, overrides)
+        outcomes[number] = outcome = _run_one(path, settings, overrides, examples)
         index.write(settings, overrides, outcomes, notices)
         if outcome.skipped:
             print(f"      skipped. {outcome.skipped}", file=sys.stderr)
@@ -131,7 +123,7 @@ def run(paths: list[Path], settings: Settings, overrides: dict[str, Any]) -> Pat
                 f"Finished work is kept for a rerun. The index links to the traceback:\n{page}"
             )
         print(f"      done in {outcome.seconds:.0f} s", file=sys.stderr)
-    if _writes_committed_results(settings) and not settings.redraw:
+    if writes_committed_results(settings) and examples:
         for path in paths:
-            publish(nbformat.read(_executed(path, settings), as_version=4), path)
+            notebooks.publish(nbformat.read(_executed(path, settings), as_version=4), path)
     return page

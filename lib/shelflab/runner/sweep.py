@@ -4,6 +4,7 @@ import itertools
 import json
 import logging
 import math
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -14,10 +15,10 @@ from tqdm import tqdm
 
 from shelflab.errors import ShelflabError
 from shelflab.files import write_text
-from shelflab.profiles import load_settings
-from shelflab.runner import gather, notebooks, parameters
-from shelflab.runner.point import Point, compute, notebook_for, plan
-from shelflab.runner.shares import Shares
+from shelflab.profiles import load_settings, nested
+from shelflab.runner import gather
+from shelflab.runner.point import Point, Shares, compute, notebook_for, plan
+from shelflab.study import shelf
 from shelflab.study.notebook import Study
 
 FORMAT = 1
@@ -45,7 +46,7 @@ def points_of(path: Path, pairs: Sequence[tuple[str, str]], profile: str) -> lis
     swept = [name for name in axes if name != "budget"] or ["budget"]
     points = []
     for choice in choices:
-        given = {"profile": profile} | parameters.nested(choice.items())
+        given = {"profile": profile} | nested(choice.items())
         points.append(plan(path, {name: choice[name] for name in swept}, given))
     return points
 
@@ -90,6 +91,8 @@ def _compute_all(points: list[Point], path: Path, home: Path, client: Client) ->
             continue
         if settings.budget is not None:
             shares.settle(point.place, result.spent)
+        name = re.sub(r"[^\w=.,+-]+", "_", str(point).replace(", ", ","))[:100]
+        write_text(home / "notebooks" / f"{name}.{point.key[:6]}.ipynb", result.notebook)
         if result.failure:
             failures.append(f"{point}: {result.failure}")
         else:
@@ -109,7 +112,7 @@ def _report(done: list[tuple[Point, Tables]], chosen: str, study: Study) -> None
         write_text(study.results / f"{name}.csv", gather.as_csv(table))
     print((study.results / "sweep.csv").resolve())
     if drawn := gather.figure(stacks[chosen], list(done[0][0].values)):
-        study.figure("sweep", drawn[0], f"{chosen}. {drawn[1]}")
+        study.figure("sweep", drawn[0], f"{chosen}. {drawn[1]}", source="")
         print((study.figures / "sweep.png").resolve())
 
 
@@ -123,7 +126,7 @@ def sweep(
     workers: int = 2,
 ) -> None:
     """Compute the points that are missing, then write and print the paths of the table and the figure."""
-    path, *others = notebooks.find([notebook])
+    path, *others = shelf.find([notebook])
     if others:
         raise ShelflabError(f"{notebook!r} names several notebooks, and a sweep runs one.")
     points = points_of(path, pairs, profile)
@@ -137,7 +140,7 @@ def sweep(
         with _connect(scheduler, min(workers, len(missing))) as client:
             failures = _compute_all(missing, path, home, client)
     shutil.rmtree(home / "tables", ignore_errors=True)  # an earlier grid's, which its points can make again
-    for earlier in (home / "sweep.csv", study.figures / "sweep.png"):
+    for earlier in (home / "sweep.csv", *study.figures.glob("sweep.*")):
         earlier.unlink(missing_ok=True)
     for failure in failures:
         print(f"Failed at {failure}", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,22 @@ def verdicts(claims: Sequence[Claim], give_verdicts: bool = True) -> pd.DataFram
     tested = table.p.notna() & give_verdicts
     table.loc[tested, "p_holm"] = holm(table.p[tested])
     table.loc[tested, "verdict"] = "inconclusive"
+    table.loc[tested & (table.high < table.published.astype(float)), "verdict"] = "smaller than published"
     table.loc[(table.p_holm < ALPHA) & (table.ours > 0), "verdict"] = "holds"
     table.loc[(table.p_holm < ALPHA) & (table.ours < 0), "verdict"] = "fails"
-    return table
+    return table.assign(reason=[_reason(row) for row in table.itertuples()])
+
+
+def _reason(row: Any) -> str:
+    if row.verdict == "not tested":
+        if np.isfinite(row.p):
+            return "This profile is too small for verdicts."
+        return row.note if np.isnan(row.ours) and row.note else "There is too little data for a test."
+    p = f"corrected p = {row.p_holm:.2g}"
+    if row.verdict in ("holds", "fails"):
+        return f"The effect is {'in' if row.ours > 0 else 'against'} the claimed direction ({p})."
+    if row.verdict == "smaller than published":
+        return f"It cannot be told from zero ({p}), and its whole interval lies below the published effect."
+    if row.low > 0 or row.high < 0:
+        return f"Its own interval excludes zero, but among so many tests that could be chance ({p})."
+    return f"It cannot be told from zero ({p}). An effect of {row.detectable:.2g} would likely have shown."

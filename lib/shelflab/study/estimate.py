@@ -1,93 +1,81 @@
-"""What a run would cost. The study's own experiments are rehearsed in miniature, and their calls scaled up."""
+"""What a run would cost, by formula. The fractions allow for requests that methods share, which are cached."""
 
-import io
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stderr
-from dataclasses import asdict
-from functools import cache
-from itertools import islice
-from typing import Any
-from unittest.mock import patch
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from shelflab.models.endpoint import Endpoint
-from shelflab.optagent import BM25
+from shelflab import spending
 from shelflab.profiles import Settings
-from shelflab.study import inputs, spending, stand_ins
-from shelflab.study.globe import ablations, beyond, headline, modifies
-from shelflab.study.optagent import ablations as ga_ablations
-from shelflab.study.optagent import agreement, comparison, plus
-from shelflab.study.stand_ins import Call, StandIn
 
-# The experiments that can call a chat model, under the first notebook that runs each.
-EXPERIMENTS = {
-    "02_handbook_training": [headline.main],
-    "03_handbook_ablations": [ablations.transfer, ablations.backbones, ablations.controls],
-    "04_sign_test": [modifies.replay],
-    "05_query_evolution": [comparison.comparison, plus.plus],
-    "06_ga_ablations": [ga_ablations.ablations, agreement.agreement],
-    "07_beyond_the_papers": [beyond.efficiency, beyond.ideas, beyond.leave_one_out],
-}
-EPISODES = ("batch_size", "dev_episodes", "test_episodes", "held_out_episodes")
-BATCH, QUERIES, PAGE = 20, 6, 10  # the most that a rehearsal has
+LISTING = {"sample": 130}  # tokens in a listing. Any other is taken to have ESCI's mean, 310
+IMAGE = 500  # tokens
+CACHED_FROM = 1024  # tokens: a server with a cache_write_price is assumed to write every prompt this long
+CATEGORIES, SHOPPERS, PROPOSALS = 6, 5, 3.7
+TEST_QUERIES = {"sample": 60, "esci": 100, "etsy": 1000}
 # Roughly what a call to the embedded model takes on two cores. The others take about a second.
 SECONDS = {"editor": 1.5, "reflector": 8, "moderator": 2, "ranker": 8}
-CACHED_FROM = 1024  # tokens: a server with a cache_write_price is assumed to write every prompt this long
 COLUMNS = ["notebook", "role", "model", "calls", "tokens_in", "tokens_out", "dollars"]
 
-
-def _miniature(settings: Settings) -> Settings:
-    shrunk = max(1, settings.batch_size / BATCH)
-    sizes = {name: max(1, round(getattr(settings, name) / shrunk)) for name in EPISODES}
-    sizes |= {"test_queries": min(settings.test_queries, QUERIES), "page_size": min(settings.page_size, PAGE)}
-    return settings.model_copy(update=sizes | {"optagent_data": "sample"})
+Calls = Iterator[tuple[str, str, str, float]]  # a notebook's number, the kind of call, who answers, and how many
 
 
-def _scaled(call: Call, full: Settings, small: Settings) -> dict[str, Any]:
-    """What one call of the rehearsal stands for. The Reflector and Moderator work once a batch, however large."""
-    pages, calls = full.page_size / small.page_size, 1.0
-    if call.role in ("editor", "ranker"):
-        calls = full.batch_size / small.batch_size
-    elif call.role not in spending.GLOBE:
-        calls = full.test_queries / small.test_queries * (pages if call.kind == "Verdict" else 1)
-    tokens_in = calls * call.tokens_in * (pages if call.kind == "Basket" else 1)
-    tokens_out = calls * call.tokens_out
-    endpoint = full.models[call.model]
-    scaled = {"model": endpoint.model, "calls": calls, "tokens_in": tokens_in, "tokens_out": tokens_out}
-    written = tokens_in if endpoint.cache_write_price and tokens_in >= calls * CACHED_FROM else 0
-    return asdict(call) | scaled | {"dollars": endpoint.cost(tokens_in, tokens_out, written)}
-
-
-@contextmanager
-def _rehearsal(full: Settings, small: Settings) -> Iterator[dict[int, Call]]:
-    """Put stand-ins wherever an experiment would read a data set, load a model or ask for a key."""
-    calls: dict[int, Call] = {}
-    real_role = inputs.role
-
-    def role(name: str, choice: str, settings: Settings, chat: Callable[..., Any], local: Mapping[str, Any]) -> Any:
-        if choice not in (*settings.models, *local) and ":" not in choice:
-            return real_role(name, choice, settings, chat, local)  # which explains the mistake
-        endpoint = settings.models.get(choice) or Endpoint.model_validate({"model": choice})
-        return chat(StandIn(name, choice, endpoint, calls))
-
-    data = cache(lambda: stand_ins.dataset(full.optagent_data, full))
-    episodes = cache(lambda: stand_ins.episodes(small, full.batch_size / small.batch_size))
-    replacements = {
-        "study.inputs.role": role,
-        "study.inputs.is_available": lambda *_: True,
-        "study.inputs.dataset": lambda *_: data(),
-        "study.globe.cast.episodes": lambda _: episodes(),
-        "study.globe.runs.is_cut": lambda _: False,
-        "study.optagent.cast.engine": lambda _, listings, depth: BM25(listings),
-        "globe.moderator.vector": lambda *_: np.zeros(1),
-        "guard.enforce": lambda _, rewrite, query: (rewrite, {}),
+def _globe(s: Settings) -> Calls:
+    train, test, dev = s.batches * s.batch_size, s.test_episodes, s.dev_episodes
+    held_out = min(test, s.held_out_episodes)
+    again = train - s.batch_size  # a variant's first batch is GLOBE's
+    unguarded = s.guard and s.also_unguarded
+    small = [name for name in s.backbones if name not in s.models and name != s.ranker]
+    # For each notebook: the edits, and the training runs' worth of reflection.
+    work = {
+        "02": ((9 + s.batches) * dev + 2 * test + s.seeds * (train + 2.6 * again + 3.6 * test), 3 * s.seeds),
+        "03": ((CATEGORIES + s.seeds + unguarded) * again + (1 + s.seeds + unguarded) * test, CATEGORIES + s.seeds),
+        "04": (s.seeds * dev * s.batches / 5, 0),
+        "07": (s.seeds * (1.7 * again + 7 * test + 6 * dev), 2.2 * s.seeds),
     }
-    with ExitStack() as stack, redirect_stderr(io.StringIO()):  # no progress bars
-        for target, replacement in replacements.items():
-            stack.enter_context(patch(f"shelflab.{target}", replacement))
-        yield calls
+    for notebook, (edits, runs) in work.items():
+        unedited = s.seeds * train + test + dev if notebook == "02" else 0
+        others = len(small) * (notebook == "03")
+        yield notebook, "editor", s.editor, edits + others * (again + held_out)
+        yield notebook, "ranker", s.ranker, edits + unedited
+        yield notebook, "reflector", s.reflector, (runs + others) * s.batches * PROPOSALS
+        yield notebook, "moderator", s.moderator, (runs + others) * s.batches * PROPOSALS * 0.8
+    for name in set(s.held_out_rankers) - {s.ranker}:
+        yield "02", "ranker", name, (3 + 4 * s.seeds) * held_out
+    for name in set(s.backbones) - {s.editor}:
+        yield "03", "editor", name, train + held_out
+        yield "03", "ranker", name, 1.4 * (train + held_out)
+        yield from (("03", role, name, s.batches * PROPOSALS) for role in ("reflector", "moderator"))
+
+
+def _optagent(s: Settings) -> Calls:
+    trials = s.seeds * (s.test_queries if s.queries else min(s.test_queries, TEST_QUERIES[s.optagent_data]))
+    children = (s.generations - 1) * max(1, s.population - 2)
+    tries, products = s.population - 1 + children, 2 * s.page_size  # a query's candidates find two pages' worth
+    best_of_n = min(40, 3 * tries)
+    yield "05", "rewriter", s.rewriter, trials * (max(8, best_of_n) + 0.8 * children + 15 * (s.generations - 1))
+    yield "06", "rewriter", s.rewriter, trials * (tries + 2 * children)
+    for notebook, panels in (("05", 2), ("06", 1.5)):  # one panel guides the search, and a fresh one scores it
+        yield notebook, "shopper", s.shopper, trials * panels * SHOPPERS * products
+        yield notebook, "purchase", s.shopper, trials * panels * SHOPPERS * (tries + 2)
+    yield "05", "held_out_judge", s.held_out_judge, trials * products
+    yield "06", "held_out_judge", s.held_out_judge, trials * products / 7
+
+
+def _tokens(kind: str, name: str, s: Settings) -> tuple[float, float]:
+    """In and out, for one call."""
+    data, model = s.globe_data if kind in spending.GLOBE else s.optagent_data, s.models[name]
+    listing = 310 if s.catalogue else LISTING.get(data, 310)
+    label = 440 + listing + IMAGE * model.images, 46
+    usual = {
+        "editor": (760 + listing, 0.75 * listing),
+        "ranker": (400 + 10 * listing, 9),
+        "reflector": (600 + 1.2 * listing * min(20, s.batch_size), 190),
+        "moderator": (500, 70),
+        "rewriter": (400 + 20 * s.page_size, 12),
+        "purchase": (300 + 70 * s.page_size, 46),
+    }
+    brief = {"editor": (400, 35), "reflector": (700, 150), "rewriter": (430, 12), "held_out_judge": (155, 1)}
+    return (usual | brief if model.excerpt else usual).get(kind, label)
 
 
 def estimate(settings: Settings) -> pd.DataFrame:
@@ -95,22 +83,17 @@ def estimate(settings: Settings) -> pd.DataFrame:
 
     A call that several notebooks need is counted in the first.
     """
-    if not spending.chat_roles(settings):
-        return pd.DataFrame(columns=COLUMNS)
     spending.check_prices(settings, [name for _, name in spending.chat_roles(settings)])
-    most = stand_ins.TEST_QUERIES[settings.optagent_data]
-    if not settings.queries and settings.test_queries > most:
-        settings = settings.model_copy(update={"test_queries": most})
-    small, rows = _miniature(settings), []
-    with _rehearsal(settings, small) as calls:
-        for notebook, experiments in EXPERIMENTS.items():
-            earlier = len(calls)
-            for experiment in experiments:
-                experiment(small)
-            new = [call for call in islice(calls.values(), earlier, None) if call.model in settings.models]
-            rows += [_scaled(call, settings, small) | {"notebook": notebook} for call in new]
-    table = pd.DataFrame(rows, columns=COLUMNS).groupby(COLUMNS[:3], as_index=False).sum()
-    return table.round(dict.fromkeys(COLUMNS[3:6], 0)).astype(dict.fromkeys(COLUMNS[3:6], int))
+    rows = []
+    for notebook, kind, name, calls in [*_globe(settings), *_optagent(settings)]:
+        if model := settings.models.get(name):
+            calls *= 0.85 if model.excerpt and kind == "editor" else 1  # it sees few behaviors, so more prompts repeat
+            each_in, each_out = _tokens(kind, name, settings)
+            written = each_in if model.cache_write_price and each_in >= CACHED_FROM else 0
+            counts = [round(calls * n) for n in (1, each_in, each_out)]
+            role = kind.replace("purchase", "shopper")
+            rows.append([notebook, role, model.model, *counts, calls * model.cost(each_in, each_out, written)])
+    return pd.DataFrame(rows, columns=COLUMNS).query("calls > 0").groupby(COLUMNS[:3], as_index=False).sum()
 
 
 def embedded_seconds(table: pd.DataFrame, settings: Settings) -> float:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from shelflab.cast import imported
 from shelflab.errors import ShelflabError
 from shelflab.models.cache import digest
 from shelflab.models.endpoint import Endpoint
@@ -23,11 +24,10 @@ CHANGE_NO_ANSWER = {"input_price", "output_price", "key_variable", "context", "c
 CHANGE_NO_ANSWER |= {"retries", "attempts", "failure_limit", "cache_write_price"}
 
 
-def paper_of(experiment: Callable[..., Any]) -> str:
-    """From its `paper` attribute, or else from its place under `shelflab.study`."""
-    paper = getattr(experiment, "paper", None) or "".join(experiment.__module__.split(".")[2:3])
-    if paper not in PAPERS:
-        raise ShelflabError(f'Name the paper of this experiment: {experiment.__name__}.paper = "globe" or "optagent".')
+def paper_of(name: str) -> str:
+    """An experiment's name starts with its paper's."""
+    if (paper := name.split("_")[0]) not in PAPERS:
+        raise ShelflabError(f"Name this experiment after its paper: globe_{name} or optagent_{name}.")
     return paper
 
 
@@ -58,7 +58,14 @@ def choices(values: dict[str, Any]) -> list[str]:
 
 def import_paths(settings: Settings, names: Collection[str] = FIELDS) -> list[str]:
     """The roles that these settings give as `module:Class`."""
-    return [name for name in choices(settings_used(settings, names)) if inputs.is_import_path(name, settings)]
+    return [name for name in choices(settings_used(settings, names)) if settings.is_import_path(name)]
+
+
+def check(settings: Settings) -> None:
+    """Refuse settings that name a missing file, or a role that cannot be imported."""
+    inputs.own_files(settings)
+    for path in import_paths(settings):
+        imported(path)
 
 
 def _answering(model: Endpoint) -> dict[str, Any]:
@@ -92,7 +99,7 @@ def own_code(path: str) -> list[Path]:
 
     Beside Python files, that is every file with "prompt" in its name, and all that a `prompts` subfolder holds.
     """
-    top = inputs.imported(path.split(":")[0].split(".")[0])
+    top = imported(path.split(":")[0].split(".")[0])
     if hasattr(top, "__path__"):
         files, folders = [], [Path(folder) for folder in top.__path__]
         home = folders[0]
@@ -126,7 +133,7 @@ def _captured(experiment: Callable[..., Any]) -> str:
 
 def fingerprint(experiment: Callable[..., Any], settings: Settings) -> dict[str, Any]:
     """Records may be reused for as long as this stays the same."""
-    paper, reach = paper_of(experiment), _reach(experiment)
+    paper, reach = paper_of(experiment.__name__), _reach(experiment)
     names = (reach.words - (FIELDS - PAPERS[paper])) | reach.settings_read | {f"{paper}_data", *inputs.FILES}
     if "model_dump" in reach.settings_read:
         names |= PAPERS[paper]
@@ -142,7 +149,7 @@ def fingerprint(experiment: Callable[..., Any], settings: Settings) -> dict[str,
         "code": digest([reach.checksum, _captured(experiment), checksum(bundled), repr(sorted(defaults.items()))])[:16],
         "own_code": own,
         "data": data_checksum(paper, settings),
-        "without_key": [name for name in used["models"] if not inputs.is_available(name, settings)],
+        "without_key": [name for name in used["models"] if not settings.is_available(name)],
     }
 
 

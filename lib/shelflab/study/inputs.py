@@ -1,24 +1,22 @@
-"""Turn settings into data and roles."""
+"""The study's data, and the roles that a user's own are compared with."""
 
-import pkgutil
-import sys
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from shelflab.data import public, readers
-from shelflab.data.types import Dataset
 from shelflab.errors import ShelflabError
-from shelflab.models.chat import Chat
 from shelflab.profiles import Settings, SharedSettings, load_settings
+from shelflab.types import Dataset
 
 FILES = ("catalogue", "queries", "labels")  # the settings that name a user's files
 DESCRIPTIONS = {"sample": "the model-written sample", "esci": "ESCI", "egeo": "E-GEO", "etsy": "Etsy's queries"}
 # One of these, set by import path, is a rival method that runs beside the profile's. A ranker of one's own is not.
 RIVAL_ROLES = {"globe": ("editor", "reflector", "moderator"), "optagent": ("engine", "shopper", "rewriter")}
-skipped: set[str] = set()  # the names of held-out models that their servers do not offer
+TITLES = {
+    "globe": {"editor": "Editor", "reflector": "Reflector", "moderator": "Moderator", "ranker": "Training ranker"},
+    "optagent": {"engine": "Search", "shopper": "Shoppers", "rewriter": "Rewriter", "held_out_judge": "Held-out judge"},
+}
 
 
 def own_files(settings: SharedSettings) -> list[Path]:
@@ -65,41 +63,9 @@ def dataset(name: str, settings: SharedSettings) -> Dataset:
     return Dataset(listings, list(distinct.values()), labels, matches)
 
 
-def imported(path: str) -> Any:
-    """What `module:name` names. The working directory is searched too."""
-    if "" not in sys.path:
-        sys.path.append("")
-    try:
-        return pkgutil.resolve_name(path)
-    except (AttributeError, ImportError, ValueError) as error:
-        raise ShelflabError(f"Could not import {path!r}: {error}") from None
-
-
-def role(
-    name: str,
-    choice: str,
-    settings: SharedSettings,
-    chat: Callable[[Chat], Any],
-    local: Mapping[str, Callable[[], Any]],
-) -> Any:
-    """The role `name`, played by a chat model in `settings.models`, a local model, or an import path."""
-    if choice in settings.models:
-        return chat(Chat(name, settings.models[choice]))
-    if choice in local:
-        return local[choice]()
-    if ":" in choice:
-        return imported(choice)(**settings.arguments.get(name, {}))
-    known = ", ".join([*local, *settings.models])
-    raise ShelflabError(f"No {name} is called {choice!r}. Give one of {known}, or an import path module:Class.")
-
-
-def is_import_path(choice: str, settings: SharedSettings) -> bool:
-    return ":" in choice and choice not in settings.models  # a model may be called "qwen3:8b"
-
-
 def own_roles(settings: Settings, paper: str) -> dict[str, str]:
     """Those of a paper's rival roles that are set by import path."""
-    return {role: path for role in RIVAL_ROLES[paper] if is_import_path(path := getattr(settings, role), settings)}
+    return {role: path for role in RIVAL_ROLES[paper] if settings.is_import_path(path := getattr(settings, role))}
 
 
 def baseline(settings: Settings, paper: str) -> Settings:
@@ -111,6 +77,21 @@ def baseline(settings: Settings, paper: str) -> Settings:
     return settings.model_copy(update=usual)
 
 
-def is_available(choice: str, settings: SharedSettings) -> bool:
-    """False for a chat model whose key is not set, or that its server does not offer."""
-    return choice not in settings.models or (settings.models[choice].has_key and choice not in skipped)
+def source(name: str, settings: Settings) -> str:
+    """The data and models behind a table or figure. One that is named after neither paper draws on both."""
+    paper = name.split("_")[0]
+    if paper not in RIVAL_ROLES:
+        return f"GLOBE. {source('globe', settings)} OptAgent. {source('optagent', settings)}"
+    base, stand_ins = baseline(settings, paper), {"shopper": "flan-t5-base", "held_out_judge": "flan-t5-base"}
+
+    def model(role: str) -> str:
+        if (choice := getattr(base, role)) in base.models:
+            return base.models[choice].model
+        return stand_ins.get(role, "rule-based stand-in") if choice == "local" else choice
+
+    data = describe_data(getattr(base, f"{paper}_data"), base)
+    split = " (development queries)" * (base.query_split == "development")
+    roles = [f"{title}: {model(role)}." for role, title in TITLES[paper].items()]
+    own = [f"The {role} of {base.method_name}: {path}." for role, path in own_roles(settings, paper).items()]
+    guard = [f"Guard {'on' if base.guard else 'off'}."] * (paper == "globe")
+    return " ".join([f"Data: {data}{split}.", *roles, *guard, *own])

@@ -24,7 +24,7 @@ LIBRARY = Path(__file__).parents[1]
 PLUMBING = (
     *("data.cells", "data.columns", "data.readers", "data.resave", "data.sheets", "errors", "files"),
     *("models.account", "models.cache", "models.ledger", "models.parallel", "models.service"),
-    *("profiles.load_settings", "study.notebook", "study.records"),
+    *("profiles.load_settings", "progress", "study.notebook", "study.records"),
 )
 SETTINGS = ("shelflab.profiles", "shelflab.models.endpoint")  # their classes' fields count by value, not as code
 Place = tuple[str, list[str]]  # a module, and a dotted name in it

@@ -25,10 +25,6 @@ def folder(kind: str, settings: Settings) -> Path:
     return Path(settings.out) / kind / Path(settings.profile).stem
 
 
-def name_of(experiment: Experiment) -> str:
-    return f"{paper_of(experiment)}_{experiment.__name__}"
-
-
 def recomputed() -> Path:
     """A folder that only the cache of a `--fresh` run has. It names the experiments recomputed so far."""
     return cache.directory() / "recomputed"
@@ -55,7 +51,7 @@ def manifests(settings: Settings) -> dict[str, dict[str, Any]]:
 
 
 def _compute(experiment: Experiment, settings: Settings, home: Path, made_from: dict[str, Any]) -> dict[str, Any]:
-    made_by = provenance(paper_of(experiment), settings)
+    made_by = provenance(paper_of(experiment.__name__), settings)
     started, counts = time.monotonic(), ledger.snapshot()
     records = experiment(settings)
     (home / "manifest.json").unlink(missing_ok=True)  # so that a half-written set is never taken as current
@@ -77,7 +73,7 @@ def _code_beside(home: Path) -> str:
 
 def load(experiment: Experiment, settings: Settings) -> tuple[Records, dict[str, Any]]:
     """An experiment's records and their manifest. With `redraw` they are read as they are."""
-    name = name_of(experiment)
+    name = experiment.__name__
     home = folder("results", settings) / "records" / name
     manifest = read_manifest(home)
     if not settings.redraw:
@@ -92,11 +88,6 @@ def load(experiment: Experiment, settings: Settings) -> tuple[Records, dict[str,
     elif manifest is None:
         raise ShelflabError(f"There are no records in {home} to redraw. Run without --redraw first.")
     return _read(home, manifest), manifest
-
-
-def run(experiment: Experiment, settings: Settings) -> Records:
-    """The records alone, for a caller that draws nothing from them."""
-    return load(experiment, settings)[0]
 
 
 def stored(name: str, settings: Settings) -> Records:

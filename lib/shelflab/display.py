@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from html import escape
 
-from shelflab.data.types import FIELDS, Field, Listing
+from shelflab.types import FIELDS, Field, Listing
 
 ADDED = "background:#cfe8fa;color:#003a5d;text-decoration:underline"
 REMOVED = "background:#fde0cc;color:#7a3000"

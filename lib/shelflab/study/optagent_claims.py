@@ -5,14 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from shelflab.stats import FEWEST_GROUPS, Estimate, bootstrap, estimate
-from shelflab.study import inputs
+from shelflab.study import inputs, published
 from shelflab.study.claims import Claim, are_published
+from shelflab.study.compare import difference, values
 from shelflab.study.notebook import Study
-from shelflab.study.optagent import published, tables
-from shelflab.study.optagent.ablations import ablations
-from shelflab.study.optagent.agreement import agreement
-from shelflab.study.optagent.comparison import comparison
-from shelflab.study.optagent.measures import by_query, correlation, difference, review_effect
+from shelflab.study.optagent import correlation, outcomes, review_effect
 
 Finding = tuple[str, float | None, Estimate | None, str]  # the claim, the paper's value, ours, and a note
 FITNESS = "Difference in fitness, scored with fresh draws."
@@ -40,14 +37,14 @@ def _gaps(rows: pd.DataFrame, pairs: list[tuple[str, str, str]], paper: dict[str
 
 
 def _lead(rows: pd.DataFrame) -> Estimate:
-    """OptAgent less the strongest of the paper's baselines."""
-    gaps = [difference(rows, "fitness", "optagent", other) for other in tables.METHODS[:3]]
+    """OptAgent minus the strongest of the paper's baselines."""
+    gaps = [difference(rows, "fitness", "optagent", other) for other in ("original", "single_rewrite", "best_of_n")]
     return min(gaps, key=lambda gap: gap.mean)
 
 
 def _tail_lead(rows: pd.DataFrame) -> Estimate | None:
-    """The tail's relative gain, less that of all other queries, in percentage points."""
-    parts = {method: by_query(rows, "fitness", method) for method in ("original", "optagent")}
+    """The tail's relative gain, minus that of all other queries, in percentage points."""
+    parts = {method: values(rows, "fitness", method=method) for method in ("original", "optagent")}
     frame = pd.DataFrame(parts | {"rare": rows.groupby("query").segment.first() == "tail"})
 
     def lead(sample: pd.DataFrame) -> float:
@@ -63,7 +60,7 @@ def _segments(rows: pd.DataFrame) -> Iterator[Finding]:
         note = f"Lead over the best baseline. The paper gives only OptAgent's fitness, {fitness:.4f}."
         yield f"OptAgent leads on {segment} queries", None, _lead(part), note + NO_SEGMENT * part.empty
     tail, gains = _tail_lead(rows), published.GAIN_PERCENT
-    note = "Relative gain less the other queries' (published: less all queries'), in points."
+    note = "Relative gain minus the other queries' (published: minus all queries'), in points."
     yield "Tail queries gain the most", gains["tail"] - gains["all"], tail, note + NO_SEGMENT * (not tail)
     for claim, part, other, percent in [
         ("Italian queries improve", rows[rows.language == "Italian"], "original", gains["Italian"]),
@@ -74,8 +71,8 @@ def _segments(rows: pd.DataFrame) -> Iterator[Finding]:
             published.OTHER_LANGUAGES_OVER_BEST_OF_N,
         ),
     ]:
-        base = by_query(part, "fitness", other)
-        gain = 100 * (by_query(part, "fitness", "optagent") - base) / (base.mean() or float("nan"))
+        base = values(part, "fitness", method=other)
+        gain = 100 * (values(part, "fitness", method="optagent") - base) / (base.mean() or float("nan"))
         yield claim, percent, estimate(gain), "Relative gain in percent." + NO_SEGMENT * part.empty
 
 
@@ -84,9 +81,9 @@ def _generations(rows: pd.DataFrame) -> Iterator[Finding]:
     steps = best.diff(axis="columns").iloc[:, 1:]
     rise = estimate(steps.sum(axis="columns", skipna=False)) if steps.shape[1] else None
     slowing = estimate(steps.iloc[:, 0] - steps.iloc[:, -1]) if steps.shape[1] > 1 else None
-    note = "Last less first, with fresh draws: the same evidence as for removing evolution."
+    note = "Last minus first, with fresh draws: the same evidence as for removing evolution."
     yield "The best fitness rises over the generations", None, rise, note
-    yield "Later generations add less", None, slowing, "The first round's gain less the last round's."
+    yield "Later generations add less", None, slowing, "The first round's gain minus the last round's."
 
 
 def _hill_climbing(rows: pd.DataFrame) -> Finding:
@@ -104,26 +101,26 @@ def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, chat: bool) -> Iterator[F
     ensemble = difference(rows, "held_out_fitness", "optagent", "one_shopper")
     note = "Difference in the held-out judge's fitness." if ensemble.n else "The held-out judge did not run."
     yield "Five shoppers guide the search better than one", None, ensemble, note
-    note = "Label with ratings and reviews shown, less hidden." if pairs.reviewed.any() else "The data have none."
-    yield "Shoppers favour products with ratings and reviews", None, review_effect(pairs), note
-    note = "We record labels and not reasoning." if chat else "The local shopper does not reason."
+    note = "Label with ratings and reviews shown, minus hidden." if pairs.reviewed.any() else "The data have none."
+    yield "Shoppers favour products with ratings and reviews", None, estimate(review_effect(pairs)), note
+    note = "We record labels and not reasoning." if chat else "This shopper gives probabilities, and does not reason."
     yield "Temperature gives shoppers diverse reasoning", None, None, note
     yield "Shoppers miss attributes hidden in a page's menus", None, None, "Our listings have no menus."
 
 
 def claims(study: Study) -> list[Claim]:
-    base, compared = inputs.baseline(study.settings, "optagent"), study.run(comparison)
-    rows, chat = tables.outcomes(compared, study.run(ablations)), base.shopper in base.models
+    base, compared = inputs.baseline(study.settings, "optagent"), study.run("optagent_comparison")
+    rows, chat = outcomes(compared, study.run("optagent_ablations")), base.shopper in base.models
     findings = [
         *_gaps(rows, METHODS, published.FITNESS),
         *_segments(rows),
         *_generations(compared["generations"]),
         *_gaps(rows, ABLATIONS, published.ABLATIONS),
         _hill_climbing(rows),
-        *_shoppers(rows, study.run(agreement)["pairs"], chat),
+        *_shoppers(rows, study.run("optagent_agreement")["pairs"], chat),
     ]
     direct = base.optagent_data == "etsy" and not base.queries and study.confirms("optagent")
-    direct &= are_published([base.shopper, base.rewriter], [published.MODEL], base)
+    direct &= are_published([base.shopper, base.rewriter], [published.OPTAGENT_MODEL], base)
     return [
         Claim("OptAgent", claim, paper, ours if ours and ours.n else None, direct, note)
         for claim, paper, ours, note in findings

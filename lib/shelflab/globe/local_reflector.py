@@ -1,17 +1,16 @@
-"""The local Reflector. It asks what the edits that gained rank had in common."""
+"""The rule-based Reflector. It asks what the edits that gained rank had in common."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from shelflab.data.types import Field
-from shelflab.globe.curator import Proposal
 from shelflab.globe.episode import Episode
 from shelflab.globe.handbook import Behavior, Handbook
-from shelflab.globe.local.editor import lines_of, rules_of
-from shelflab.globe.local.operations import nearness
-from shelflab.globe.local.rules import CONDITIONS, read, split_condition
+from shelflab.globe.local_editor import lines_of, nearness, rules_of
+from shelflab.globe.local_rules import CONDITIONS, read, split_condition
+from shelflab.globe.loop import Proposal
+from shelflab.types import Field
 
 # Ways to aim each field at the query, in the order in which they are tried.
 AIMED: dict[Field, dict[str, str]] = {
@@ -72,12 +71,11 @@ def _repairs(handbook: Handbook, episodes: Sequence[Episode], least: float) -> l
 def _untried(handbook: Handbook) -> list[Proposal]:
     """For each field, the first way of aiming it at the query that the handbook has never held."""
     known = {rule for behavior in handbook.behaviors for _, rule in rules_of(behavior)}
-    proposals = []
-    for field, ways in AIMED.items():
-        proposals += [Proposal(name, way, (field,)) for name, way in ways.items() if read(way, (field,)) not in known][
-            :1
-        ]
-    return proposals
+    new = [
+        [Proposal(name, way, (field,)) for name, way in ways.items() if read(way, (field,)) not in known]
+        for field, ways in AIMED.items()
+    ]
+    return [proposals[0] for proposals in new if proposals]
 
 
 @dataclass(frozen=True)

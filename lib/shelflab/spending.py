@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from shelflab.errors import ShelflabError
@@ -11,7 +12,6 @@ from shelflab.models.chat import Chat
 from shelflab.models.endpoint import Unavailable
 from shelflab.models.parallel import overlap
 from shelflab.profiles import Settings
-from shelflab.study import inputs
 
 GLOBE = ("editor", "ranker", "reflector", "moderator")
 OPTAGENT = ("shopper", "rewriter")
@@ -66,14 +66,20 @@ def check_prices(settings: Settings, names: Iterable[str]) -> None:
             )
 
 
-def skip(fault: Unavailable, settings: Settings, roles: Collection[str]) -> None:
-    """Go on without a held-out model or backbone that its server does not offer. Any other role stops the run."""
-    gone = {name for name, model in settings.models.items() if model == fault.endpoint}
+def charged(settings: Settings) -> AbstractContextManager[None]:
+    """Within this block, calls count against the run's budget."""
+    asks = chat_roles(settings) and not settings.redraw
+    return account.charging(run_name(settings), settings.budget) if asks else nullcontext()
+
+
+def skip(fault: Unavailable, settings: Settings, roles: Collection[str]) -> Settings:
+    """The settings without a held-out model that its server does not offer. Any other role stops the run."""
+    gone = [name for name, model in settings.models.items() if model == fault.endpoint and name not in settings.skipped]
     played = {role for role, name in chat_roles(settings, roles) if name in gone}
-    if not played or played.difference(OPTIONAL) or gone <= inputs.skipped:
+    if not played or played.difference(OPTIONAL):
         raise fault
-    inputs.skipped.update(gone)
     warnings.warn(f"{fault.endpoint.model} is skipped, and its results are marked not tested. {fault}", stacklevel=1)
+    return settings.model_copy(update={"skipped": [*settings.skipped, *gone]})
 
 
 def _try(role: str, name: str, settings: Settings) -> Unavailable | None:
@@ -90,28 +96,27 @@ def _try(role: str, name: str, settings: Settings) -> Unavailable | None:
     return None
 
 
-def prepare(settings: Settings, roles: Collection[str] = ROLES) -> None:
-    """Open the run's budget and try each chat role, so that a wrong key, model or parameter fails at once.
+def prepare(settings: Settings, roles: Collection[str] = ROLES) -> Settings:
+    """Try each of `roles` that a chat model plays, so that a wrong key, model or parameter fails at once.
 
-    A job that needs only some `roles` names them. With the local cast, or to redraw, nothing is done.
+    Returns the settings, in which any retired held-out model is now skipped.
     """
-    cast = chat_roles(settings, roles)
-    inputs.skipped.clear()
-    if settings.redraw or not cast:
-        return
+    if settings.redraw:
+        return settings
     _check_keys(settings, roles)
-    cast = [(role, name) for role, name in cast if settings.models[name].has_key]
+    cast = [(role, name) for role, name in chat_roles(settings, roles) if settings.is_available(name)]
     check_prices(settings, [name for _, name in cast])
     if settings.budget is None and any(settings.models[name].is_paid for _, name in cast):
         raise ShelflabError(
             "This run calls paid models, so it needs a budget in dollars: add -p budget 20, for example. "
             f"`shelflab estimate --profile {settings.profile}` says what the whole study would cost."
         )
-    account.open_account(run_name(settings), settings.budget)
     for model in {settings.models[name].model for _, name in cast if settings.models[name].embedded}:
         download.files(model, runtime.device())  # it has no key or parameter to get wrong, and is slow to load
     hosted = [(role, name) for role, name in cast if not settings.models[name].embedded]
-    faults = overlap(lambda pair: _try(*pair, settings), hosted)
+    with charged(settings):
+        faults = overlap(lambda pair: _try(*pair, settings), hosted)
     for (_, name), fault in zip(hosted, faults, strict=True):
-        if fault and name not in inputs.skipped:
-            skip(fault, settings, roles)
+        if fault and name not in settings.skipped:
+            settings = skip(fault, settings, roles)
+    return settings

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 from scipy.stats import binomtest
 
-from shelflab.globe.metrics import by_episode, difference
+from shelflab.globe.sign_test import GROUPS, comparisons
+from shelflab.spending import GLOBE
 from shelflab.stats import FEWEST_GROUPS, Estimate, estimate
+from shelflab.study import published
 from shelflab.study.claims import Claim, are_published
-from shelflab.study.globe import ablations, headline, published
-from shelflab.study.globe.modify_tables import GROUPS, modified
-from shelflab.study.globe.tables import select
+from shelflab.study.compare import difference, mean, select, values
+from shelflab.study.globe import training_of, unevenness
 from shelflab.study.notebook import Study
-from shelflab.study.spending import GLOBE
 
 Row = tuple[str, float | None, Estimate | None, str]
 # The claim says that the first method has more of the metric than the second.
@@ -34,23 +33,16 @@ COMPARISONS = [
 
 
 def _methods(study: Study) -> list[Row]:
-    records, paper = study.run(headline.main), published.MAIN
-    trained = partial(select, records["episodes"], ranker=study.settings.ranker)
+    records, paper = study.run("globe_main"), published.GLOBE
+    trained = select(records["episodes"], ranker=study.settings.ranker)
     rows: list[Row] = []
     for text, more, less, metric in COMPARISONS:
-        ours = difference(trained(method=more), trained(method=less), metric)
+        ours = unevenness(trained, more, less) if metric == "cv" else difference(trained, metric, more, less)
         rows.append((text, paper[metric][more] - paper[metric][less], ours, ""))
     sizes = records["runs"].pivot(index="seed", columns="method", values="behaviors")
     smaller = paper.behaviors["no_moderator"] - paper.behaviors["globe"]
-    rows.append(
-        (
-            "The Moderator keeps the handbook smaller",
-            smaller,
-            estimate(sizes.no_moderator - sizes.globe),
-            "One value a seed; a test needs six seeds",
-        )
-    )
-    return rows
+    ours, note = estimate(sizes.no_moderator - sizes.globe), "One value a seed; a test needs six seeds"
+    return [*rows, ("The Moderator keeps the handbook smaller", smaller, ours, note)]
 
 
 def _skipped(names: list[str], ran: Iterable[str]) -> str:
@@ -59,32 +51,23 @@ def _skipped(names: list[str], ran: Iterable[str]) -> str:
 
 
 def _held_out(study: Study) -> list[Row]:
-    episodes, settings = study.run(headline.main)["episodes"], study.settings
-    trained, unseen = (partial(select, episodes[(episodes.ranker == settings.ranker) == x]) for x in (True, False))
+    episodes, settings = study.run("globe_main")["episodes"], study.settings
+    trained, unseen = episodes[episodes.ranker == settings.ranker], episodes[episodes.ranker != settings.ranker]
 
     def gain(method: str) -> pd.Series:
-        return by_episode(unseen(method=method)).mrg
+        return values(unseen, "mrg", method=method)
 
     elsewhere = published.HELD_OUT.groupby("method").mrg.mean()
     note = _skipped(settings.held_out_rankers, episodes.ranker)
     note = "Mean over held-out rankers" + (note and f". {note}")
-    gap = by_episode(trained(method="globe")).mrg - by_episode(trained(method="no_moderator")).mrg
-    return [
-        ("GLOBE still gains on held-out rankers (MRG)", elsewhere["globe"], estimate(gain("globe")), note),
-        (
-            "GLOBE still beats the static handbook on held-out rankers",
-            None,
-            estimate(gain("globe") - gain("static")),
-            note,
-        ),
-        ("Prompt Opt. loses rank on held-out rankers", -elsewhere["prompt_opt"], estimate(-gain("prompt_opt")), note),
-        (
-            "The Moderator matters more on held-out rankers",
-            None,
-            estimate(gain("globe") - gain("no_moderator") - gap),
-            note,
-        ),
+    gap = values(trained, "mrg", method="globe") - values(trained, "mrg", method="no_moderator")
+    found = [
+        ("GLOBE still gains on held-out rankers (MRG)", elsewhere["globe"], gain("globe")),
+        ("GLOBE still beats the static handbook on held-out rankers", None, gain("globe") - gain("static")),
+        ("Prompt Opt. loses rank on held-out rankers", -elsewhere["prompt_opt"], -gain("prompt_opt")),
+        ("The Moderator matters more on held-out rankers", None, gain("globe") - gain("no_moderator") - gap),
     ]
+    return [(text, paper, estimate(ours), note) for text, paper, ours in found]
 
 
 def _by_signs(changes: pd.Series) -> Estimate:
@@ -97,25 +80,20 @@ def _by_signs(changes: pd.Series) -> Estimate:
 
 
 def _training(study: Study) -> list[Row]:
-    records = study.run(headline.main)
-    last = records["curve"].batch.max()
-    start, middle, end = (by_episode(select(records["curve"], batch=n)) for n in (0, last // 2, last))
-    note = "Development episodes"
+    records = study.run("globe_main")
+    curve, note = training_of(records, "curve"), "Development episodes"
+    start, middle, end = (values(curve, "mrg", batch=n) for n in (0, curve.batch.max() // 2, curve.batch.max()))
     rows: list[Row] = [
-        (
-            "The first half of training gains more than the second",
-            None,
-            estimate(2 * middle.mrg - start.mrg - end.mrg),
-            note,
-        ),
-        ("Risk falls over training (DSR)", None, estimate(start.dsr - end.dsr), note),
+        ("The first half of training gains more than the second", None, estimate(2 * middle - start - end), note),
+        ("Risk falls over training (DSR)", None, difference(curve, "dsr", 0, curve.batch.max(), by="batch"), note),
     ]
-    found = select(modified(records), seed=study.settings.seed).dropna(subset="adjusted").query("adjusted != 0")
+    uses = select(training_of(records, "usage"), seed=study.settings.seed)
+    found = comparisons(uses).dropna(subset="adjusted").query("adjusted != 0")
     size = published.SIGN_TEST["adjusted_gain_pp"]
     below, above = (100 * found.adjusted[found.group == group] for group in GROUPS)
     for text, value, changes in [
         ("Modify repairs below-average behaviors (points of helpful rate)", size, below),
-        (f"Modify lifts above-average behaviors by less than {size} points", None, size - above),
+        (f"Modify raises above-average behaviors by less than {size} points", None, size - above),
     ]:
         note = f"Sign test on the first seed, n = {len(changes)}; notebook 04 also forces Modifies"
         rows.append((text, value, _by_signs(changes), note))
@@ -123,19 +101,21 @@ def _training(study: Study) -> list[Row]:
 
 
 def _transfer(study: Study) -> list[Row]:
-    episodes = study.run(ablations.transfer)["episodes"]
-    unseen, full = (by_episode(select(episodes, trained_on=name)).mrg for name in ("others", "all"))
-    kept = published.MAIN.mrg["globe"] / 2 - published.TRANSFER_LOSS
+    episodes = study.run("globe_transfer")["episodes"]
+    unseen, full = (values(episodes, "mrg", trained_on=name) for name in ("others", "all"))
+    kept = published.GLOBE.mrg["globe"] / 2 - published.TRANSFER_LOSS
     note = "MRG above half of the full handbook's"
     return [("An unseen category keeps most of the gain", kept, estimate(unseen - full / 2), note)]
 
 
 def _backbones(study: Study) -> list[Row]:
-    records, settings = study.run(ablations.backbones), study.settings
+    records, settings = study.run("globe_backbones"), study.settings
     chats = [name for name in settings.backbones if name in settings.models]
-    gains = [estimate(by_episode(select(records["episodes"], backbone=name)).mrg) for name in chats if records]
+    gains = [mean(records["episodes"], "mrg", backbone=name) for name in chats if records]
     weakest = min((gain for gain in gains if gain.n), key=lambda gain: gain.mean, default=None)
-    note = _skipped(chats, records["episodes"].backbone if records else []) if chats else "Needs chat models"
+    note = (
+        _skipped(chats, records["episodes"].backbone if records else []) if chats else "Needs chat models as backbones"
+    )
     return [("Every LLM backbone gains (the weakest's MRG)", published.BACKBONES.mrg.min(), weakest, note)]
 
 
@@ -151,5 +131,5 @@ def claims(study: Study) -> list[Claim]:
         ([anecdote], True),
     ]
     direct = settings.globe_data == "egeo" and not settings.queries and study.confirms("globe")
-    direct &= are_published([getattr(settings, role) for role in GLOBE], [published.MODEL], settings)
+    direct &= are_published([getattr(settings, role) for role in GLOBE], [published.GLOBE_MODEL], settings)
     return [Claim("GLOBE", *row[:3], direct and same, row[3]) for rows, same in groups for row in rows]

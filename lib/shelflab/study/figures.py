@@ -1,15 +1,95 @@
-"""OptAgent's figures, each drawn from a table."""
+"""The figures that take more than one plain plot. Each takes tables and returns a figure."""
 
 import textwrap
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from shelflab import plots
+from shelflab.study import published
 
+AXES = {"mrg": "Mean rank gain", "sr": "Success rate", "dsr": "Downside risk", "cv": "Category variance"}
 GAINS = {"fitness_gain": "Fitness", "held_out_fitness_gain": "Held-out judge", "ndcg10_gain": "nDCG@10, human labels"}
 MOST_PANELS = 9
+
+
+def four_metrics(table: pd.DataFrame) -> Figure:
+    figure, axes = plots.panels(2, 2, height=2.8, sharey=True)
+    for ax, (metric, label) in zip(axes, AXES.items(), strict=True):
+        paper = table.method.map(published.GLOBE[metric])
+        plots.draw_intervals(ax, plots.with_interval(table, metric).assign(published=paper), "method", metric)
+        ax.set_xlabel(f"{label} ({'higher' if metric in ('mrg', 'sr') else 'lower'} is better)")
+    return plots.with_legend(figure)
+
+
+def learning_curve(table: pd.DataFrame) -> Figure:
+    figure, axes = plots.panels(2)
+    for ax, metric in zip(axes, ["mrg", "dsr"], strict=True):
+        plots.draw_curves(ax, plots.with_interval(table, metric), "batch", metric)
+        ax.axhline(table[metric].iloc[0], color=plots.GREY, linestyle="--", label=plots.name("static"))
+        ax.set(xlabel="Batches trained", ylabel=AXES[metric])
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return plots.with_legend(figure)
+
+
+def life(behaviors: pd.DataFrame, rejected: pd.DataFrame, batches: int) -> Figure:
+    """A line for each behavior while it was active, and a row for each proposal that was turned away."""
+    figure, (ax,) = plots.panels(height=1.6 + 0.2 * (len(behaviors) + len(rejected)))
+    figure.set_figwidth(9)
+    for y, b in enumerate(behaviors.itertuples()):
+        ended = pd.notna(b.deactivated)
+        ax.plot([b.added, b.deactivated if ended else batches], [y, y], color=plots.SKY)
+        ax.plot(b.added, y, "o", color=plots.BLUE, label="starting or added")
+        for batch in b.modified.split():
+            ax.plot(int(batch), y, "D", color=plots.ORANGE, label="modified")
+        if ended:
+            ax.plot(b.deactivated, y, "s", color=plots.BLACK, label="deactivated")
+        ax.text(batches + 0.25, y, f"{b.helpful} / {b.harmful} / {b.neutral}", va="center", fontsize=8)
+    for y, batch in enumerate(rejected.batch, len(behaviors)):
+        ax.plot(batch, y, "x", color=plots.RED, label="rejected")
+    names = [*(behaviors.id + " " + behaviors.name), *rejected.name]
+    ax.set_yticks(range(len(names)), [name[:40] for name in names], fontsize=8, parse_math=False)
+    ax.text(batches + 0.25, -1, "helpful / harmful / neutral", va="center", fontsize=8, style="italic")
+    ax.set(xlabel="After batch", xticks=range(batches + 1), xlim=(-0.3, 1.3 * batches + 0.3), ylim=(len(names), -1.8))
+    return plots.with_legend(figure)
+
+
+def _against_controls(ax: Axes, modified: pd.DataFrame, size: float = 6) -> None:
+    for group, part in modified.dropna(subset="adjusted").groupby("group"):
+        ink = plots.colour(group)
+        ax.plot(100 * part.control_change, 100 * part.change, "o", color=ink, label=group, markersize=size)
+    reach = 5 + 100 * modified[["change", "control_change"]].abs().fillna(0).to_numpy().max(initial=0)
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
+    ax.axline((0, 0), slope=1, color=plots.GREY, linewidth=0.8)
+    ax.set(xlabel="Change in its controls (points)", ylabel="Change after a Modify (points)", title="Helpful rate")
+
+
+def forced(narrowed: pd.DataFrame, table: pd.DataFrame) -> Figure:
+    figure, (pairs, rate, rank) = plots.panels(3, height=3.6)
+    _against_controls(pairs, narrowed, size=3)
+    plots.draw_intervals(rate, plots.with_interval(table, "adjusted_gain_pp"), "group", "adjusted_gain_pp")
+    rate.set(xlabel="Change beyond the controls (points)", title="Mean helpful rate")
+    plots.draw_intervals(
+        rank, plots.with_interval(table, "mrg_change").drop(columns="published"), "group", "mrg_change"
+    )
+    rank.set(xlabel="MRG minus the placebo's", title="Rank")
+    for ax in (rate, rank):
+        ax.axvline(0, color=plots.GREY, linewidth=0.8)
+    return plots.with_legend(figure)
+
+
+def sign_test(modified: pd.DataFrame, false_positives: pd.DataFrame, power: pd.DataFrame) -> Figure:
+    figure, (pairs, null, curve) = plots.panels(3, height=3.6)
+    _against_controls(pairs, modified)
+    plots.draw_intervals(null, false_positives, "test", "rejection_rate")
+    null.axvline(0.05, color=plots.GREY, linestyle="--", label="5% level")
+    null.set(xlabel="False-positive rate at n = 9", title="Modifies that do nothing")
+    plots.draw_curves(curve, power.assign(test="power"), "effect_pp", "rejection_rate", by="test")
+    curve.axvline(published.SIGN_TEST["adjusted_gain_pp"], color=plots.RED, linestyle=":", label="published effect")
+    curve.set(xlabel="True effect (points)", ylabel="Chance of p < 0.05 at n = 9", title="Power")
+    return plots.with_legend(figure)
 
 
 def _plotted(table: pd.DataFrame, value: str) -> pd.DataFrame:
@@ -33,13 +113,9 @@ def _measures(table: pd.DataFrame, label: str, titles: dict[str, str], axis: str
     return _panels(pd.concat(parts).astype({"published": float}), label, "value", axis)
 
 
-def _short(methods: pd.Series) -> pd.Series:
-    return methods.mask(methods.str.startswith("optagent with"), "OptAgent, your role")
-
-
-def main(table: pd.DataFrame) -> Figure:
+def gains(table: pd.DataFrame) -> Figure:
     overall = table[table.segment == "all"].set_index("method", drop=False)
-    rewrites = overall.drop("original").assign(method=lambda f: _short(f.method))
+    rewrites = overall.drop("original")
     return _measures(
         rewrites, "method", GAINS, "Gain over the original", rewrites.published - overall.published["original"]
     )
@@ -50,7 +126,7 @@ def groups(table: pd.DataFrame, key: str) -> Figure:
     rows = table[(table.method != "original") & (table[key] != "all")]
     rows = rows[rows[key].isin(rows.groupby(key).n.max().nlargest(MOST_PANELS).index)]
     names = rows[key].str.replace("$", r"\$") + " (n = " + rows.n.astype(str) + ")"
-    rows = _plotted(rows, "fitness_gain").assign(panel=names, method=_short(rows.method))
+    rows = _plotted(rows, "fitness_gain").assign(panel=names)
     return _panels(rows, "method", "fitness_gain", "Gain in fitness")
 
 
@@ -89,11 +165,6 @@ def changes(table: pd.DataFrame, axis: str) -> Figure:
     variants = table.iloc[1:]
     titles = {value.replace("_gain", "_change"): title for value, title in GAINS.items()}
     return _measures(variants, "variant", titles, axis, variants.get("published_change"))
-
-
-def agreement(table: pd.DataFrame) -> Figure:
-    rows = table.assign(panel="By " + table.level)
-    return _panels(rows, "judge", "r", "Pearson's r with human labels")
 
 
 def family_tree(candidates: pd.DataFrame) -> Figure:

@@ -1,13 +1,13 @@
-"""From English instructions to the rules that the local editor can carry out."""
+"""From English instructions to the rules that the rule-based editor can carry out."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from shelflab.data.types import Field, Listing
-from shelflab.globe.seeds import SEED_HANDBOOK
+from shelflab.globe.handbook import SEED_HANDBOOK
 from shelflab.text import STOPWORDS, stems, words
+from shelflab.types import Field, Listing
 
 # Two topics change with each episode. Any other, such as "warranty", is taken as written.
 QUERY, PRODUCT = "the query", "the product"
@@ -79,15 +79,27 @@ def _topic(text: str) -> str:
     return " ".join(word for word in words(text)[1:] if word not in STOPWORDS and not stems(word) <= NOT_A_TOPIC)
 
 
-@lru_cache(maxsize=10_000)
-def read(line: str, fields: tuple[Field, ...]) -> Rule | None:
-    """The rule that a line states after its condition, or None if the editor cannot carry it out in `fields`."""
+def understood(line: str, fields: tuple[Field, ...]) -> Rule | str:
+    """The rule that a line states after its condition, or else why the editor cannot carry it out in `fields`."""
     text = split_condition(line)[1].lower().replace("’", "'")
     if text in STARTING:
-        return rule if (rule := STARTING[text]) and rule.field in fields else None
+        return rule if (rule := STARTING[text]) and rule.field in fields else "it needs new wording"
     operation = next((name for name, pattern in PHRASINGS.items() if re.match(pattern, text)), "")
     named = [name for name, pattern in FIELD_WORDS.items() if re.search(rf"\b({pattern})\b", text)] or fields
-    if len(named) != 1 or named[0] not in fields or operation not in POSSIBLE[named[0]] or re.search(TOO_HARD, text):
-        return None
-    topic = _topic(text)
-    return Rule(operation, named[0], topic) if topic and (operation, topic) != ("drop", QUERY) else None
+    if len(named) != 1 or named[0] not in fields:
+        return f"it must name one field, from: {', '.join(fields)}"
+    if re.search(TOO_HARD, text):
+        return "it holds a negation, an unknown condition or a second edit"
+    if operation not in POSSIBLE[named[0]]:
+        return (
+            f"it was read as an edit of the {named[0]}, but not as one of these: {', '.join(POSSIBLE[named[0]])}. "
+            'Say what goes first, or what is removed, as in "Sort the bullets by relevance to the warranty"'
+        )
+    if not (topic := _topic(text)) or (operation, topic) == ("drop", QUERY):
+        return f'it was read as "{operation}" in the {named[0]}, but lacks a topic, such as the warranty'
+    return Rule(operation, named[0], topic)
+
+
+@lru_cache(maxsize=10_000)
+def read(line: str, fields: tuple[Field, ...]) -> Rule | None:
+    return rule if isinstance(rule := understood(line, fields), Rule) else None

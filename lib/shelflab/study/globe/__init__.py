@@ -1,1 +1,0 @@
-"""GLOBE's experiments, tables and claims."""

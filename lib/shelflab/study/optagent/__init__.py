@@ -1,1 +1,0 @@
-"""OptAgent's experiments, tables and claims."""
