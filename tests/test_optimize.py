@@ -23,12 +23,14 @@ from shelflab.globe import Behavior, Draft, Handbook
 from shelflab.text import duration, stems
 
 OPENING = "This merino wool hat is soft, with a cuff."
+SHIPPED = Handbook.load(HANDBOOKS / "best.json")
+WITH_OPENINGS = SHIPPED.updated(replace(behavior, active=True) for behavior in SHIPPED.behaviors)
 ANYTHING = Handbook((Behavior("B1", "All", "Anything.", ("title", "features", "description"), helpful=41),))
 
 
 def optimize(server, catalogue="shop.csv", queries="queries.csv", settings=(), **options):
     settings = chat(server, **{"ranker": "shop:ByWords"} | dict(settings))
-    return shelflab.optimize(catalogue, queries, settings=settings, **options)
+    return shelflab.optimize(catalogue, queries, settings=settings, **{"handbook": WITH_OPENINGS} | options)
 
 
 class ByLength:
@@ -89,6 +91,11 @@ def test_a_field_that_the_shop_lacks_is_not_filled(folder):
     assert (table.features[0], table.changed[0]) == ("", "description")
 
 
+def test_fields_that_the_handbook_has_no_rule_for_are_refused(folder):
+    with editing() as server, pytest.raises(ShelflabError, match="no active rule for features"):
+        optimize(server, fields="features", handbook=None)
+
+
 def test_any_editor_can_only_add(folder):
     settings = shelflab.load_settings("shop", editor=f"{__name__}:Vandal", ranker="shop:ByWords", guard=False)
     outcome = shelflab.optimize("shop.csv", QUERIES[:1], handbook=ANYTHING, settings=settings)
@@ -134,7 +141,8 @@ def test_any_name_that_is_offered_can_be_put_back(title, new_name, chance):
 
 
 def test_a_books_title_is_no_kind_of_product():
-    assert [names_a_kind(name) for name in ("Leaf Blower", "Serum", "The Silent Patient")] == [True, True, False]
+    book = Listing("b", "Red Dust: A Novel", description="Two sisters cross a desert in this moving story.")
+    assert [names_a_kind(name, book) for name in ("Novel", "Dust")] == [True, False]
 
 
 def test_a_title_does_not_advertise_what_the_shopper_ruled_out():

@@ -58,6 +58,8 @@ def optimize(
     live = {name: listing_of(row) for name, row in rows.items() if is_live(row)}
     named, unnamed = matching.by_name(job.query_rows(queries, columns, encoding), list(rows))
     desk = desk_for(settings, handbook, title_limit)
+    if not any(name in behavior.fields for behavior in desk.handbook.active for name in allowed):
+        raise ShelflabError(f"The handbook has no active rule for {' or '.join(allowed)}. See docs/your-data.md.")
     roles = ["editor", "ranker", *["shopper"] * bool(unnamed)]
     job.say_how_long("optimize", min(limit or len(live), len(named) + len(unnamed)), "listing", settings, roles)
     search = optagent_cast.engine(settings, list(live.values()), RIVALS + matches).search

@@ -14,12 +14,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from shelflab.apply.tidy import wanted
+from shelflab.apply.truth import SURE
 from shelflab.data.types import Listing
 from shelflab.globe import Behavior
+from shelflab.guard.entailment import chance
 from shelflab.guard.phrases import BREAK
-from shelflab.models import local
 from shelflab.models.chat import Chat
-from shelflab.models.pretrained import FLAN_LARGE
 from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
 
 LONGEST_NAME = 3  # words
@@ -47,7 +47,6 @@ query: gym bag men; details: Separate pocket for shoes. Padded strap.
 {"opening": "This gym bag has a separate pocket for shoes."}
 query: leather wallet slim; details: Made of waxed canvas. Only 8 mm thick, holds six cards.
 {"opening": "This slim wallet is 8 mm thick and holds six cards."}"""
-KIND = 'Is "{name}" a common noun for a thing that shops sell? yes or no'
 
 
 class Opening(BaseModel):
@@ -61,10 +60,9 @@ def names_in(title: str) -> list[str]:
     return list(dict.fromkeys(" ".join(run[:n]) for run in runs for n in range(1, len(run) + 1)))
 
 
-def names_a_kind(name: str) -> bool:
-    """False for a proper name, such as part of a book's title, which no word may be put into."""
-    yes, no = local.answer_logits("guard", FLAN_LARGE, KIND.format(name=name.lower()), ("yes", "no"))
-    return yes > no - 1  # the model leans towards no
+def names_a_kind(name: str, listing: Listing) -> bool:
+    """Whether the product is one of these. No word may be put into a book's title, or into a model's name."""
+    return chance(listing, f"a {name.lower()}") >= SURE
 
 
 def renamed(title: str, name: str, new_name: str) -> list[str]:
@@ -108,7 +106,7 @@ class SellerEditor:
         name: Any = Literal[tuple(names)], Field(description="copied")
         form = create_model("Names", name=name, new_names=(list[str], Field(min_length=1, max_length=2)))
         reply = dict(self.chat.ask(TITLE, data | {"title": listing.title, "query": query, "missing": missing}, form))
-        if not names_a_kind(reply["name"]):
+        if not names_a_kind(reply["name"], listing):
             return []
         return [title for new_name in reply["new_names"] for title in renamed(listing.title, reply["name"], new_name)]
 

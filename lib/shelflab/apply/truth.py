@@ -34,14 +34,14 @@ def _describes(run: str, text: str) -> bool:
 
 def objection(before: Listing, after: Listing, field: Field, text: str, query: str) -> str:
     """Why a new title or opening may be false, or "". One wrong word is easily missed in a long phrase that is
-    otherwise true, so the shopper's words are also asked about alone. Words that the listing never uses may name
+    otherwise true, so the shopper's words are also asked about alone. One word that the listing never uses may name
     the product or say whom it is for, but not describe it: the model takes a pan with a glass lid to be "clear".
     """
     own = stems(f"{before.brand} {before.text}") | NEGATIONS
     bars = {run: SURE if stems(run) <= own else SURER for run in borrowed(before.title, text, query)}
     for phrase in [*bars, *(new_phrases(before, after, field) if field != "title" else [])]:
         stray = any(len(word) < 3 and word.isalpha() for word in stems(phrase) - own)  # probably a typing slip
-        invented = bars.get(phrase) == SURER and _describes(phrase, text)
+        invented = bars.get(phrase) == SURER and (len(stems(phrase) - own) > 1 or _describes(phrase, text))
         if stray or invented or chance(before, phrase) < bars.get(phrase, SURE):
             return f'the listing does not clearly say "{phrase}"'
     return "; ".join(guard.enforce(before, after, query)[1].get(field, []))

@@ -48,7 +48,7 @@ def _quoted(query: str, listing: Listing, limit: int) -> str | None:
     """The title, and then the query's longest phrase that the listing has word for word and the title lacks."""
     typed, text = words(query), f" {' '.join(words(listing.text))} "
     for phrase in (typed[n : n + size] for size in (4, 3, 2) for n in range(len(typed) - size + 1)):
-        title = f"{listing.title}, {' '.join(word.capitalize() if stems(word) else word for word in phrase)}"
+        title = f"{listing.title}, {' '.join(map(str.capitalize, phrase))}"
         fresh = stems(phrase[-1]) and not stems(" ".join(phrase)) & stems(listing.title)
         if fresh and f" {' '.join(phrase)} " in text and len(title) <= limit:
             return title
