@@ -1,13 +1,15 @@
 """The embedded model's speed beside its peers, on the same editor prompts; and what int8 does to the gains.
 
     python benchmarks/embedded.py speed [--episodes 32] [--server http://127.0.0.1:8080/v1]
-    python benchmarks/embedded.py int8 HANDBOOK [--episodes 48]
+    python benchmarks/embedded.py int8 [--episodes 48]
+    python benchmarks/embedded.py loops http://127.0.0.1:8080/v1     # both loops, with the same prompts, on a server
 
 Episodes are ESCI's development ones, and the call cache starts empty. Each runtime gets its own process, and plays
 eight other episodes first, so that loading is not timed and every slot of a server has read the shared opening.
 docs/benchmarks.md says how to start llama.cpp's server.
 """
 
+import json
 import multiprocessing
 import os
 import resource
@@ -20,10 +22,8 @@ from pathlib import Path
 import pandas as pd
 import torch
 import typer
-from shelflab.study.compare import difference
-from shelflab.study.globe import frame
 
-from shelflab import globe
+from shelflab import cast, globe, optagent
 from shelflab.data import public, splits
 from shelflab.errors import FailedCall
 from shelflab.globe.chat_editor import ChatEditor
@@ -32,6 +32,9 @@ from shelflab.models.batching import same_opening
 from shelflab.models.chat import Chat
 from shelflab.models.endpoint import Endpoint
 from shelflab.profiles import load_settings
+from shelflab.study import examples
+from shelflab.study.compare import difference
+from shelflab.study.globe import frame
 
 app = typer.Typer()
 OURS = load_settings().models["smollm3"]
@@ -90,12 +93,15 @@ def played(chat, slates, handbook):
     return [globe.play(slate, handbook, editor, ranker, guarded=False) for slate in slates]
 
 
+def served(url):
+    thinking = {"chat_template_kwargs": {"enable_thinking": False}, "max_tokens": 1024}
+    return {"model": "smollm3", "base_url": url, "excerpt": OURS.excerpt, "parameters": thinking, "timeout": 3600}
+
+
 def measure(name, slates, handbook, server=""):
     if name == "embedded, bf16":
         embedded.precision = lambda: (torch.bfloat16, False)
-    thinking = {"chat_template_kwargs": {"enable_thinking": False}, "max_tokens": 1024}
-    served = {"model": "smollm3", "base_url": server, "excerpt": OURS.excerpt, "parameters": thinking, "timeout": 3600}
-    chat = Generate(OURS) if name == "generate" else Chat("editor", Endpoint(**served) if server else OURS)
+    chat = Generate(OURS) if name == "generate" else Chat("editor", Endpoint(**served(server)) if server else OURS)
     with tempfile.TemporaryDirectory() as os.environ["SHELFLAB_CACHE"]:
         played(chat, slates[-WARM:], handbook)
         started, counts = time.perf_counter(), ledger.snapshot()
@@ -128,12 +134,27 @@ def speed(episodes: int = 32, server: list[str] = [], handbook: Path | None = No
 
 
 @app.command()
-def int8(handbook: Path, episodes: int = 48):
-    slates, book = development(episodes), globe.Handbook.load(handbook)
+def int8(episodes: int = 48):
+    """With the rules that the Reflector wrote in the notebooks' worked example."""
+    trained = json.loads(examples.FILE.read_bytes())["results"]["globe"]["handbook"]
+    learned = globe.Handbook.from_json(json.dumps(trained)).behaviors[len(globe.SEED_HANDBOOK.behaviors) :]
+    slates, book = development(episodes), globe.Handbook(learned)
     (_, ours), (_, plain) = (apart(name, slates, book) for name in ("embedded", "embedded, bf16"))
     same = sum(a.revision == b.revision for a, b in zip(ours, plain, strict=True))
     both = pd.concat([frame(ours).assign(method="int8"), frame(plain).assign(method="bf16")])
     print(f"MRG in int8 minus MRG in bf16: {difference(both, 'mrg', 'int8', 'bf16')}. {same} edits are identical.")
+
+
+@app.command()
+def loops(url: str):
+    roles = dict.fromkeys(["editor", "reflector", "moderator", "rewriter"], "served")
+    settings, start = load_settings(models={"served": served(url)}, guard=False, **roles), ledger.snapshot()
+    (step,) = globe.train([development(16)[:16]], globe.SEED_HANDBOOK, *cast.globe_roles(settings), guarded=False)
+    print(frame(step.episodes)[["behaviors", "gain"]].T.to_string())
+    print(*(behavior.instruction for behavior in step.handbook.behaviors[9:]), sep="\n")
+    evolution = optagent.evolve(examples.QUERY, cast.roles(settings, public.sample().listings.values()))
+    print({candidate.text for population in evolution.generations for candidate in population})
+    print(*(row for row in ledger.since(start) if row["model"] == "smollm3"), sep="\n")
 
 
 if __name__ == "__main__":

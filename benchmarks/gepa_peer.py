@@ -12,12 +12,12 @@ from functools import partial
 
 import gepa
 import pandas as pd
-from shelflab.study.globe.runs import BUDGETS, Bench, Run
 
 from shelflab.globe import SEED_HANDBOOK, Handbook
 from shelflab.globe.loop import credited, curate, retired
 from shelflab.globe.rankers import Counted
-from shelflab.study import records
+from shelflab.study.globe import BUDGETS, Bench, Run
+from shelflab.study.notebook import Study
 
 # Minibatch and validation episodes. For each budget, the best pair on development data is used.
 SIZES = [(25, 25), (25, 50), (50, 25), (50, 50), (100, 50)]

@@ -1,4 +1,4 @@
-"""Time and peak memory of `optimize` and `rewrite` on ESCI's listings, with the local cast.
+"""Time and peak memory of `optimize` and `rewrite` on ESCI's listings, with the rule-based editor and rewriter.
 
     python benchmarks/scale.py [--listings 1000] [--catalogue 100000] [--queries 10]
 
@@ -19,15 +19,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from shelflab.apply.job import counted
 from shelflab.data import public
+from shelflab.text import counted
 
 COMMAND = [sys.executable, "-m", "shelflab"]
+QUICK = ["--out", "out.csv", "--profile", "quick"]
+OPTIONS = "out='out.csv', settings=shelflab.load_settings('quick')"
 WAYS = {
-    ("optimize", "command"): [*COMMAND, "optimize", "shop.csv", "--queries", "asked.csv", "--out", "out.csv"],
-    ("rewrite", "command"): [*COMMAND, "rewrite", "asked.csv", "--catalogue", "shop.csv", "--out", "out.csv"],
-    ("optimize", "function"): "shelflab.optimize('shop.csv', 'asked.csv', out='out.csv')",
-    ("rewrite", "function"): "shelflab.rewrite('asked.csv', 'shop.csv', out='out.csv')",
+    ("optimize", "command"): [*COMMAND, "optimize", "shop.csv", "--queries", "asked.csv", *QUICK],
+    ("rewrite", "command"): [*COMMAND, "rewrite", "asked.csv", "--catalogue", "shop.csv", *QUICK],
+    ("optimize", "function"): f"shelflab.optimize('shop.csv', 'asked.csv', {OPTIONS})",
+    ("rewrite", "function"): f"shelflab.rewrite('asked.csv', 'shop.csv', {OPTIONS})",
 }
 
 

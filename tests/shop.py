@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from fake_server import FakeServer
 
 import shelflab
-from shelflab.models import account, parallel
+from shelflab.models import parallel
 from shelflab.text import words
 
 CASES = Path(__file__).parent / "data/cases"

@@ -1,7 +1,6 @@
 """The whole study with the chat cast, against a server on loopback."""
 
 import asyncio
-import json
 import os
 import re
 import subprocess
@@ -16,7 +15,6 @@ from chat_study import all_records, chat_study
 from fake_server import FakeServer, sometimes
 
 from shelflab import globe, optagent
-from shelflab.study import shelf
 from shelflab.errors import ShelflabError
 from shelflab.globe.chat import ChatOverlap, ChatReflector, ChatReviser
 from shelflab.globe.chat_editor import ChatEditor
@@ -24,8 +22,9 @@ from shelflab.globe.rankers import ChatRanker
 from shelflab.models import account, cache, chat, ledger, parallel, prompts
 from shelflab.models.chat import Chat
 from shelflab.profiles import load_settings
-from shelflab.study.estimate import estimate
 from shelflab.spending import run_name
+from shelflab.study import shelf
+from shelflab.study.estimate import estimate
 from shelflab.types import Listing, Slate
 
 KEY = "sk-study-0123456789abcdef"

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, create_model
 
-from shelflab import Listing, globe, optagent
+from shelflab import Listing, cast, globe, optagent
 from shelflab.errors import FailedCall, ShelflabError
 from shelflab.globe.chat_editor import reply_form
 from shelflab.models import download, embedded, ledger, local, pretrained, runtime
@@ -24,7 +24,6 @@ from shelflab.models.parallel import overlap
 from shelflab.models.service import strict_schema
 from shelflab.profiles import load_settings
 from shelflab.spending import prepare
-from shelflab import cast
 from shelflab.types import Slate
 
 TINY = {"model": pretrained.SMOLLM2, "embedded": True, "excerpt": 100}

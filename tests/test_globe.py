@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shelflab.study.compare import difference
-from shelflab.study.globe import batches, four_metrics
 
 from shelflab import Listing
 from shelflab.errors import FailedCall, ShelflabError
@@ -33,6 +31,8 @@ from shelflab.globe.plus import Crowded, Regression
 from shelflab.globe.prompt_opt import optimise_prompt
 from shelflab.globe.rankers import Counted
 from shelflab.globe.sign_test import comparisons, sign_test
+from shelflab.study.compare import difference
+from shelflab.study.globe import batches, four_metrics
 from shelflab.types import FIELDS, Slate
 
 MUG = Listing("m", "Oakel Mug", ["Blue glaze", "Large handle"], "Made of stoneware.")

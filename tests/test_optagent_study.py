@@ -5,10 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from shelflab.study.optagent.agreement import agreement
 from shelflab.study.optagent.claims import claims
-from shelflab.study.optagent.comparison import comparison
-from shelflab.study.optagent.plus import plus
 
 from shelflab import Listing, load_settings
 from shelflab.errors import ShelflabError

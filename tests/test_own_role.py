@@ -27,6 +27,7 @@ def test_a_new_reflector_gets_a_row_paired_with_the_baseline(tmp_path):
     rows = pd.read_csv(results / "globe_main.csv").query("not held_out").set_index("method")
     assert rows.over_globe["impatient"] == pytest.approx(rows.mrg["impatient"] - rows.mrg["globe"], abs=1e-3)
     names = {
-        m: [b.name for b in Handbook.load(results / f"handbooks/{m}.json").behaviors[9:]] for m in ("impatient", "globe")
+        m: [b.name for b in Handbook.load(results / f"handbooks/{m}.json").behaviors[9:]]
+        for m in ("impatient", "globe")
     }
     assert names["impatient"] == ["Highlights"] != names["globe"]

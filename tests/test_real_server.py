@@ -3,12 +3,11 @@
 import pytest
 from served_model import MODEL, served
 
-from shelflab import globe, optagent
+from shelflab import cast, globe, optagent
 from shelflab.errors import ShelflabError
-from shelflab.models import account, ledger, parallel
+from shelflab.models import ledger, parallel
 from shelflab.profiles import load_settings
 from shelflab.spending import GLOBE, OPTAGENT, prepare
-from shelflab import cast
 from shelflab.types import Listing, Slate
 
 SHELF = (Listing("a", "Steel lamp"), Listing("b", "Red coffee mug"), Listing("c", "Wool socks"))

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny_study import EXAMPLE, FIGURE, TABLE, computed, shelflab, write_notebook
 
-from shelflab.study import notebook, shelf
 from shelflab.cli import settings_from
-from shelflab.profiles import nested
 from shelflab.errors import ShelflabError
+from shelflab.profiles import nested
 from shelflab.runner import notebooks
 from shelflab.runner.notebooks import publish
+from shelflab.study import notebook, shelf
 
 
 @pytest.fixture

@@ -5,15 +5,15 @@ import pytest
 from chat_study import SIZES
 from fake_server import FakeServer
 
+from shelflab import cast
 from shelflab.data import public, splits
 from shelflab.errors import ShelflabError
-from shelflab.models import account, parallel
+from shelflab.models import parallel
 from shelflab.profiles import load_settings
 from shelflab.spending import GLOBE, OPTAGENT, prepare
 from shelflab.study import globe_claims, inputs, optagent_claims
 from shelflab.study.claims import are_published, verdicts
 from shelflab.study.notebook import Study
-from shelflab import cast
 
 RETIRED = [
     "404",

@@ -1,13 +1,13 @@
 import pytest
 from fake_server import FakeServer
 
-from shelflab.study import shelf
 from shelflab.apply import job
 from shelflab.errors import ShelflabError
 from shelflab.models import account, parallel
 from shelflab.profiles import load_settings
 from shelflab.runner import run
 from shelflab.spending import is_paid, prepare, run_name
+from shelflab.study import shelf
 from shelflab.study.estimate import estimate
 from shelflab.study.notebook import Study
 

@@ -6,13 +6,13 @@ import pytest
 from distributed import LocalCluster
 from tiny_study import EXAMPLE, TABLE, computed, shelflab, write_notebook
 
-from shelflab.study import shelf
 from shelflab.errors import ShelflabError
 from shelflab.models.account import Account
 from shelflab.profiles import load_settings
 from shelflab.runner import gather, point
 from shelflab.runner.point import Share, Shares, workplace
 from shelflab.runner.sweep import points_of
+from shelflab.study import shelf
 from shelflab.study.notebook import Study
 
 HOME = Path("results/sweeps/quick_02_tiny")

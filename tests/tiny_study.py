@@ -21,7 +21,6 @@ def globe_scores(settings):
     return {"rows": pd.DataFrame({"method": ["static", "<b>globe</b>"], "mrg": [0, mrg], "guard": settings.guard})}
 
 
-
 START = f"""import sys
 sys.path.append({str(Path(__file__).parent)!r})
 from tiny_study import globe_scores
