@@ -125,9 +125,9 @@ def development(count):
 
 
 @app.command()
-def speed(episodes: int = 32, server: list[str] = [], handbook: Path | None = None):  # noqa: B006
+def speed(episodes: int = 32, server: list[str] = [], handbook: Path | None = None, generate: bool = True):  # noqa: B006
     slates, book = development(episodes), globe.Handbook.load(handbook) if handbook else globe.SEED_HANDBOOK
-    runs = [apart(name, slates, book) for name in ("embedded", "generate")]
+    runs = [apart(name, slates, book) for name in ["embedded", *["generate"] * generate]]
     runs += [apart(url, slates, book, url) for url in server]
     table = pd.DataFrame([row for row, _ in runs])
     print(table.assign(times_ours=table.seconds / table.seconds[0]).round(2).to_string(index=False))

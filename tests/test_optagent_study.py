@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from shelflab.study.optagent.claims import claims
 
 from shelflab import Listing, load_settings
 from shelflab.errors import ShelflabError

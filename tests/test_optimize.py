@@ -125,8 +125,8 @@ def test_titles_that_a_seller_would_not_publish(title, fault):
     ("title", "name", "new_name", "first"),
     [
         ("Oru Women's Moccasin, 9", "Moccasin", "Moccasin slippers for Women", "Oru Women's Moccasin Slippers, 9"),
-        ("Oru Pilot Sunglasses 59mm", "Pilot Sunglasses", "Sunglasses for Men", "Oru Pilot Sunglasses 59mm, for Men"),
-        ("Oru Fan with Remote, 52", "Fan", "Quiet Fan Without Light", "Oru Quiet Fan with Remote, Without Light, 52"),
+        ("Oru Pilot Sunglasses 59mm", "Pilot Sunglasses", "Sunglasses for Men", "Oru Pilot Sunglasses 59mm"),
+        ("Oru Fan with Remote, 52", "Fan", "Quiet Fan Without Light", "Oru Quiet Fan with Remote, 52, Without Light"),
         ("Oru Skinny Jeans", "Jeans", "Pants", "Oru Skinny Jeans"),
     ],
 )
@@ -151,11 +151,17 @@ def test_a_title_does_not_advertise_what_the_shopper_ruled_out():
     assert found == ["it advertises what the shopper ruled out", ""]
 
 
+def test_a_title_says_for_only_where_the_shopper_did():
+    queries = ["taping tools", "knife for tools"]
+    found = [tidy.fault(Listing("k", "Oru Knife"), "title", "Oru Knife for Tools", query, 99) for query in queries]
+    assert found == ['it adds a "for" that the shopper did not type', ""]
+
+
 def test_a_word_that_the_listing_lacks_may_name_the_product_but_not_describe_it():
     pan = Listing("p", "Oru Skillet with Glass Cover", ["Stainless steel, for frying"])
-    titles = ["Oru Clear Skillet with Glass Cover", "Oru Skillet Pan with Glass Cover"]
-    found = [truth.objection(pan, replace(pan, title=title), "title", title, "clear pan") for title in titles]
-    assert found == ['the listing does not clearly say "clear"', ""]
+    titles = ["Oru Clear Skillet with Glass Cover", "Oru Skillet Pan with Glass Cover", f"{pan.title}, No Lead"]
+    found = [truth.objection(pan, replace(pan, title=title), "title", title, "clear pan no lead") for title in titles]
+    assert found == ['the listing does not clearly say "clear"', "", 'the listing does not clearly say "no lead"']
 
 
 def test_the_shoppers_words_are_picked_out():

@@ -5,8 +5,8 @@ from typing import Any
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
-    "Listing": "data.types",
-    "Query": "data.types",
+    "Listing": "types",
+    "Query": "types",
     "read_listings": "data.readers",
     "read_queries": "data.readers",
     "unsupported_claims": "guard",

@@ -66,7 +66,10 @@ def names_a_kind(name: str, listing: Listing) -> bool:
 
 
 def renamed(title: str, name: str, new_name: str) -> list[str]:
-    """The title with all that a new name inserts into the old one, and then with each insertion alone."""
+    """The title with all that a new name inserts into the old one, and then with each insertion alone.
+
+    Words go after the name only where it ends a clause. Elsewhere they are left out, but "without ..." ends the title.
+    """
     before, after = re.split(rf"(?<![\w'-]){re.escape(name)}(?![\w'-])", title, maxsplit=1)
     old, new, inserted = name.split(), new_name.split(), {}
     for kind, place, _, start, end in SequenceMatcher(
@@ -80,9 +83,9 @@ def renamed(title: str, name: str, new_name: str) -> list[str]:
 
     def holding(places: Collection[int]) -> str:
         parts = [[*(inserted[n] if n in places else []), *old[n : n + 1]] for n in range(len(old) + 1)]
-        rest = re.split(BREAK, after)[0].rstrip()  # of the name's clause
-        if rest and {"for", *NEGATIONS} & {*words(" ".join(parts[-1][:1]))}:  # not "Fan Without Light with Remote"
-            return f"{before}{' '.join(chain(*parts[:-1]))}{rest}, {' '.join(parts[-1])}{after[len(rest) :]}"
+        if parts[-1] and re.split(BREAK, after)[0].strip():  # they would cut into "Phantom LE", or "Fan with Remote"
+            absent = f", {' '.join(parts[-1])}" if parts[-1][0].lower() in NEGATIONS else ""
+            return before + " ".join(chain(*parts[:-1])) + after + absent
         return before + " ".join(chain(*parts)) + after
 
     return [holding(places) for places in (inserted, *([place] for place in inserted))]

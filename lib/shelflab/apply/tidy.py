@@ -23,6 +23,10 @@ def _uses(text: str) -> Counter[str]:
     return Counter(stem(word) for word in words(text) if word not in STOPWORDS)
 
 
+def _purposes(text: str) -> set[str]:
+    return {stem(word) for before, word in pairwise(words(text)) if before == "for"}
+
+
 def _speaks_to(opening: str, query: str) -> bool:
     """Whether a short text holds at least half of the words of one of the queries, which "; " separates."""
     shares = (2 * len(stems(one) & stems(opening)) >= len(stems(one) - NEGATIONS) for one in query.split("; "))
@@ -51,6 +55,7 @@ def fault(listing: Listing, name: Field, text: str, query: str, limit: int) -> s
             "it drops words of the title": stems(old) - stems(text),
             "it no longer starts with the brand": listing.brand
             and old.startswith(listing.brand) > text.startswith(listing.brand),
+            'it adds a "for" that the shopper did not type': _purposes(text) - _purposes(old) - _purposes(query),
             "it adds none of the shopper's words": not wanted(query, old) & stems(text),
         }
     else:

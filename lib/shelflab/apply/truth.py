@@ -27,7 +27,9 @@ def borrowed(title: str, text: str, query: str) -> list[str]:
 
 
 def _describes(run: str, text: str) -> bool:
-    """Whether a run stands before another word that has meaning, as "clear" does in "Clear Skillet"."""
+    """Whether a run denies something, or stands before another word, as "clear" does in "Clear Skillet"."""
+    if NEGATIONS & stems(run):
+        return True
     found = (re.search(rf"\b{re.escape(run)} (\S+)", " ".join(words(clause))) for clause in clauses(text))
     return not run.startswith("for ") and any(match and stems(match[1]) for match in found)
 

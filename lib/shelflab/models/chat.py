@@ -134,6 +134,7 @@ class Chat:
         if endpoint.reply_format != "text":
             options["response_format"] = {"type": endpoint.reply_format}
         if endpoint.reply_format == "json_schema":
+            schema = schema if endpoint.embedded else prompts.without_patterns(schema)
             options["response_format"]["json_schema"] = {"name": "reply", "strict": True, "schema": schema}
         return body | options
 

@@ -68,6 +68,15 @@ def sketch(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
     return f"{form} ({'; '.join(filter(None, notes))})" if any(notes) else form
 
 
+def without_patterns(schema: Any) -> Any:
+    """A schema for a server. llama.cpp matches a pattern against the raw JSON, where it can swallow a closing quote."""
+    if isinstance(schema, list):
+        return list(map(without_patterns, schema))
+    if not isinstance(schema, dict):
+        return schema
+    return {key: without_patterns(part) for key, part in schema.items() if key != "pattern" or isinstance(part, dict)}
+
+
 def messages(
     task: str, data: Mapping[str, object], schema: dict[str, Any], image: str = "", brief: bool = False
 ) -> list[dict[str, Any]]:
