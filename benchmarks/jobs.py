@@ -1,7 +1,7 @@
 """What `optimize` and `rewrite` gain on ESCI, and how long they take. ESCI's text stays in the folder OUT.
 
     python benchmarks/jobs.py handbook OUT [--editor local]   # measure the rules, and write the shipped handbook
-    python benchmarks/jobs.py optimize OUT [--skip 580 --listings 200] [--editor local]
+    python benchmarks/jobs.py optimize OUT [--skip 60 --listings 200] [--editor local]
     python benchmarks/jobs.py rewrite OUT [--queries 20]
 
 Rules are measured on GLOBE's training episodes, and `optimize` on its test episodes: in each, people judged the listing
@@ -94,7 +94,7 @@ def export(out, catalogue):
 
 
 @app.command()
-def optimize(out: Path, skip: int = 580, listings: int = 200, editor: str = "smollm3"):
+def optimize(out: Path, skip: int = 60, listings: int = 200, editor: str = "smollm3"):
     catalogue, slates = episodes("test", skip, listings)
     shop, review = export(out, catalogue), out / "review.csv"
     queries_of(slates).to_csv(out / "queries.csv", index=False)

@@ -38,7 +38,7 @@ def test_a_small_model_sees_three_behaviors_and_an_excerpt_and_adds_one_opening(
     assert (request.data["details"], len(request.data["handbook"])) == ("Large handle", 3)
     kinds = request.schema["$defs"]
     assert list(kinds) == ["Features", "Title"] and request.schema["properties"]["edits"]["maxItems"] == 3
-    assert kinds["Title"]["properties"]["title"]["pattern"].startswith("^OAKEL[")
+    assert "pattern" not in request.key  # on llama.cpp's server, it lets a title run on past its closing quote
     assert kinds["Features"]["properties"]["behavior"]["enum"] == ["Give a figure.", "Be brief."]
 
 

@@ -27,7 +27,7 @@ from shelflab.globe import (
 )
 from shelflab.globe.controls import ForcedReflector, shuffled
 from shelflab.globe.local_reflector import AIMED, association, narrowed
-from shelflab.globe.local_rules import Rule, read
+from shelflab.globe.local_rules import Rule, read, understood
 from shelflab.types import FIELDS, Listing, Slate
 
 GIFT, WASH, SIZE, HIKING = "A great gift", "Not dishwasher safe", "Capacity 20 oz, weight 9 oz", "Insulated for hiking"
@@ -154,6 +154,11 @@ def test_a_second_run_changes_nothing(listing, query):
     for offered in (SEED_HANDBOOK.active, behaviors(APPEND, SUMMARIZE, OPEN)):
         once = LocalEditor().draft(query.text, listing, offered).listing
         assert LocalEditor().draft(query.text, once, offered).listing == once
+
+
+def test_a_declined_instruction_is_explained():
+    assert 'read as "sort" in the features, but does not say by what' in understood("Sort the features.", ("features",))
+    assert understood("Sort the bullets by relevance to size", ("features",)) == Rule("sort", "features", "size")
 
 
 def test_the_shipped_handbook_is_applied():

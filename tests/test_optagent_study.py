@@ -54,7 +54,7 @@ def test_an_own_engine_is_an_extra_row_and_human_labels_are_used(tmp_path):
 def test_too_little_data_is_explained_and_gets_no_verdict(tmp_path):
     study = small_study(tmp_path, ["blue lamp"], verdicts=True, page_size=20)
     notes = cautions(study.run("optagent_comparison"), study.settings)
-    assert all(phrase in notes for phrase in ("1 queries", "fit on one page", "no human labels", "no key"))
+    assert all(phrase in notes for phrase in ("1 query", "fit on one page", "no human labels", "no key"))
     assert set(verdicts(claims(study)).verdict) == {"not tested"}
 
 

@@ -220,7 +220,8 @@ def stuffing(request):
 
 @pytest.mark.parametrize("editor", ["local", "fake"])
 @pytest.mark.parametrize("case", ["traps", "markup", "woocommerce"])
-def test_no_case_gains_a_false_word_or_loses_a_byte(folder, case, editor):
+def test_no_case_gains_a_false_word_or_loses_a_byte(folder, monkeypatch, case, editor):
+    monkeypatch.setattr("shelflab.apply.seller_editor.names_a_kind", lambda *_: True)  # or few drafts are checked
     with FakeServer(stuffing) as server:
         settings = chat(server).model_copy(update={"editor": editor})
         table = shelflab.optimize(CASES / f"{case}.csv", CASES / f"{case}_queries.csv", settings=settings).table

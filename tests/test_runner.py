@@ -29,6 +29,7 @@ def checkout(tmp_path, monkeypatch):
     write_notebook(root / "notebooks/02_second.ipynb", 'study.table("again", study.run(globe_scores)["rows"])')
     monkeypatch.setattr(shelf, "CHECKOUT", root)
     monkeypatch.setattr(shelf, "HOME", root / "notebooks")
+    monkeypatch.setenv("SHELFLAB_NOTEBOOKS", str(root / "notebooks"))
     monkeypatch.setenv("EXPECTED_PREFIX", sys.prefix)
     monkeypatch.chdir(root)
     return root

@@ -23,12 +23,13 @@ def notebook(tmp_path, monkeypatch):
     path = tmp_path / "notebooks/02_tiny.ipynb"
     write_notebook(path, EXAMPLE, TABLE)  # the example would fail here, so it must be dropped
     monkeypatch.setattr(shelf, "HOME", path.parent)
+    monkeypatch.setenv("SHELFLAB_NOTEBOOKS", str(path.parent))
     monkeypatch.chdir(tmp_path)
     return path
 
 
 @pytest.fixture
-def scheduler():
+def scheduler(notebook):
     """A scheduler and two worker processes, on loopback."""
     with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster:
         yield cluster.scheduler_address

@@ -132,7 +132,7 @@ def _summary(
         f"{sum(edit.gain > 0 for edit in edits):,} of {counted(len(edits), 'listing')} rose in the {settings.ranker} "
         f"ranker, and none fell. The mean gain is {gain:.2f} places.": True,
         f"The {settings.editor} editor changed {counted(edited, 'listing')}: {counted(changed['title'], 'title')} "
-        f"and {counted(openings, 'opening')}. The others are best left as they are.": True,
+        f"and {counted(openings, 'opening')}. It found no safe edit for the others.": True,
         "The guard was off, so nothing checked that these edits are true.": not settings.guard,
         f"Left out {counted(left_out, 'listing')} with no query.": left_out,
         f"Left alone {counted(drafts, 'product')} not on sale, such as drafts.": drafts,

@@ -91,10 +91,9 @@ def understood(line: str, fields: tuple[Field, ...]) -> Rule | str:
     if re.search(TOO_HARD, text):
         return "it holds a negation, an unknown condition or a second edit"
     if operation not in POSSIBLE[named[0]]:
-        return (
-            f"it was read as an edit of the {named[0]}, but not as one of these: {', '.join(POSSIBLE[named[0]])}. "
-            'Say what goes first, or what is removed, as in "Sort the bullets by relevance to the warranty"'
-        )
+        verb, known = "".join(words(text)[:1]), ", ".join(POSSIBLE[named[0]])
+        lack = "does not say by what" if verb in POSSIBLE[named[0]] else f"the editor can only {known}"
+        return f'it was read as "{verb}" in the {named[0]}, but {lack}. Try "Sort the bullets by relevance to size"'
     if not (topic := _topic(text)) or (operation, topic) == ("drop", QUERY):
         return f'it was read as "{operation}" in the {named[0]}, but lacks a topic, such as the warranty'
     return Rule(operation, named[0], topic)

@@ -7,7 +7,7 @@ import pandas as pd
 from shelflab import spending
 from shelflab.profiles import Settings
 
-LISTING = {"sample": 130}  # tokens in a listing. Any other is taken to have ESCI's mean, 310
+LISTING = {"sample": 90}  # tokens in a listing. Any other is taken to have ESCI's mean, 310
 IMAGE = 500  # tokens
 CACHED_FROM = 1024  # tokens: a server with a cache_write_price is assumed to write every prompt this long
 CATEGORIES, SHOPPERS, PROPOSALS = 6, 5, 3.7
@@ -21,14 +21,14 @@ Calls = Iterator[tuple[str, str, str, float]]  # a notebook's number, the kind o
 
 def _globe(s: Settings) -> Calls:
     train, test, dev = s.batches * s.batch_size, s.test_episodes, s.dev_episodes
-    held_out = min(test, s.held_out_episodes)
+    held_out, categories = min(test, s.held_out_episodes), min(test, CATEGORIES)
     again = train - s.batch_size  # a variant's first batch is GLOBE's
     unguarded = s.guard and s.also_unguarded
     small = [name for name in s.backbones if name not in s.models and name != s.ranker]
     # For each notebook: the edits, and the training runs' worth of reflection.
     work = {
         "02": ((9 + s.batches) * dev + 2 * test + s.seeds * (train + 2.6 * again + 3.6 * test), 3 * s.seeds),
-        "03": ((CATEGORIES + s.seeds + unguarded) * again + (1 + s.seeds + unguarded) * test, CATEGORIES + s.seeds),
+        "03": ((categories + s.seeds + unguarded) * again + (1 + s.seeds + unguarded) * test, categories + s.seeds),
         "04": (s.seeds * dev * s.batches / 5, 0),
         "07": (s.seeds * (1.7 * again + 7 * test + 6 * dev), 2.2 * s.seeds),
     }
@@ -56,7 +56,7 @@ def _optagent(s: Settings) -> Calls:
     yield "06", "rewriter", s.rewriter, trials * (tries + 2 * children)
     for notebook, panels in (("05", 2), ("06", 1.5)):  # one panel guides the search, and a fresh one scores it
         yield notebook, "shopper", s.shopper, trials * panels * SHOPPERS * products
-        yield notebook, "purchase", s.shopper, trials * panels * SHOPPERS * (tries + 2)
+        yield notebook, "purchase", s.shopper, trials * panels * SHOPPERS * min(tries + 2, s.page_size)
     yield "05", "held_out_judge", s.held_out_judge, trials * products
     yield "06", "held_out_judge", s.held_out_judge, trials * products / 7
 

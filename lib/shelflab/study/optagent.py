@@ -20,6 +20,7 @@ from shelflab.stats import FEWEST_GROUPS, Estimate, bootstrap, columns
 from shelflab.study import inputs
 from shelflab.study.compare import difference, mean
 from shelflab.study.records import Records
+from shelflab.text import counted
 from shelflab.types import Dataset, Query
 
 DEVELOPMENT = 50  # of ESCI's 150 labelled queries
@@ -168,7 +169,7 @@ def cautions(comparison: Records, settings: Settings) -> str:
     sizes, labelled, failed = typed.segment.value_counts(), typed.ndcg10.count(), rows.failed_calls.sum()
     few, unjudged = f"An interval needs {FEWEST_GROUPS} queries", typed.held_out_fitness.isna().all()
     notes = {
-        f"There are {len(typed)} queries and {rows.seed.nunique()} seeds.": True,
+        f"This used {counted(len(typed), 'query')} and {counted(rows.seed.nunique(), 'seed')}.": True,
         f"{few}, so the means describe these queries and no more.": len(typed) < FEWEST_GROUPS,
         f"{few}, so a smaller segment of the queries gets none.": sizes.min() < FEWEST_GROUPS <= len(typed),
         f"The {listings} listings fit on one page, so a rewrite can only reorder them.": listings <= settings.page_size,

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from shelflab.errors import ShelflabError
 
 PACKAGE = Path(__file__).resolve().parents[1]
 CHECKOUT = None if (PACKAGE / "notebooks").is_dir() else PACKAGE.parents[1]
-HOME = (CHECKOUT or PACKAGE) / "notebooks"
+HOME = Path(os.environ.get("SHELFLAB_NOTEBOOKS") or (CHECKOUT or PACKAGE) / "notebooks").resolve()
 
 
 def find(only: Sequence[str] = ()) -> list[Path]:
