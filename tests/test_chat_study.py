@@ -61,7 +61,7 @@ def assert_same(records, clean):
 def test_the_estimate_is_within_25_percent_of_a_runs_calls(clean):
     table = estimate(clean.study.settings)
     assert table.calls.sum() == pytest.approx(len(clean.server.requests), rel=0.25)
-    assert table.dollars.sum() == pytest.approx(clean.spent, rel=0.35)
+    assert 1 < table.dollars.sum() / clean.spent < 1.6  # the scripted replies are shorter than a model's
     assert clean.spent == pytest.approx(clean.server.billed.total() / 1e6)
 
 

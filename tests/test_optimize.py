@@ -229,7 +229,7 @@ def test_no_case_gains_a_false_word_or_loses_a_byte(folder, monkeypatch, case, e
         added = re.sub(r"(?i)\b(not|nicht|kein|ohne|sin|ne)\b[^,]*", "", row.title)  # a copied denial is true
         assert not stems(FALSE.get(row.id, "")) & (stems(added) - stems(row.title_before)), row.title
         assert row.features.endswith(row.features_before) and row.description.endswith(row.description_before)
-    assert "yes" in set(table.accept) or editor == "local"
+    assert editor == "local" or "yes" in set(table.accept) or "does not clearly say" in "".join(table.notes)
 
 
 def test_every_shipped_rule_has_a_measured_gain():

@@ -96,7 +96,7 @@ class _Job:
 def overlap(function: Callable[[T], R], items: Iterable[T], progress: str = "") -> list[R]:
     """`[function(item) for item in items]`, overlapped. After an error, no further item is started."""
     job = _Job(function, list(items))
-    bar = progress_bar(progress, len(job.items)) if progress else None
+    bar = progress_bar(progress, len(job.items)) if progress and job.items else None
     try:
         job.start_worker((*_enclosing.get(), job))
         while not job.done.wait(0.2):
