@@ -29,7 +29,7 @@ USES = {
     "optimize": ("editor", "ranker", "guard", *BOTH),
     "rewrite": ("rewriter", "labels", "seed", "page_size", "population", "generations", "spend_scale", *BOTH),
 }
-SECONDS = {"optimize": (2.5, 0.3), "rewrite": (6, 4)}  # for one item on two cores: with the embedded model, and without
+SECONDS = {"optimize": (1.6, 0.1), "rewrite": (6, 4)}  # for one item on two cores: with the embedded model, and without
 WAVE = 32  # items that are worked on together, so that a model gets their prompts at once
 
 
