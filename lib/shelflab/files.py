@@ -24,3 +24,8 @@ def write_text(path: Path, text: str) -> None:
 def inert(cell: Any) -> Any:
     """A spreadsheet would run a CSV cell that opens like a formula, unless an apostrophe comes first."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+
+
+def as_typed(cell: str) -> str:
+    """Without the apostrophe that `inert` puts first."""
+    return cell[1:] if cell == inert(cell[1:]) else cell

@@ -8,7 +8,7 @@ from shelflab.data.columns import Columns, Layout, Row, read_rows
 from shelflab.data.resave import resave
 from shelflab.data.sheets import Source
 from shelflab.errors import ShelflabError
-from shelflab.files import inert
+from shelflab.files import as_typed
 from shelflab.types import FIELDS
 
 NAMES = ["id", "accept", *FIELDS, *(f"{name}_before" for name in FIELDS)]
@@ -36,7 +36,7 @@ def merge(
     changes: dict[str, dict[str, str]] = {}
     for row in filter(_is_accepted, read_rows(review, REVIEW, None)):
         name = row.required("id")
-        name = name if name in products else _as_typed(name)
+        name = name if name in products else as_typed(name)
         if name not in products:
             row.fail(f"{export} has no listing {name!r}. Set accept to no, or mend an id that lost its leading zeros.")
         if name in changes:
@@ -53,14 +53,9 @@ def _is_accepted(row: Row) -> bool:
     return ANSWERS[answer]
 
 
-def _as_typed(cell: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from running it."""
-    return cell[1:] if cell == inert(cell[1:]) else cell
-
-
 def _is_same(reviewed: str, exported: str) -> bool:
     """A spreadsheet may change a cell's line breaks when it saves the review."""
-    return exported.splitlines() in (reviewed.splitlines(), _as_typed(reviewed).splitlines())
+    return exported.splitlines() in (reviewed.splitlines(), as_typed(reviewed).splitlines())
 
 
 def _new_cells(row: Row, product: Row) -> dict[str, str]:
@@ -75,5 +70,5 @@ def _new_cells(row: Row, product: Row) -> dict[str, str]:
         if not _is_same(after, now):
             if name not in product.values or (name == "title" and not after.strip()):
                 row.fail(f"the export has no {name} column." if after.strip() else "the title is empty.")
-            new[name] = _as_typed(after)
+            new[name] = as_typed(after)
     return new

@@ -13,12 +13,12 @@ import jinja2
 import openpyxl
 import pandas as pd
 
+from shelflab.data.resave import EXCEL_CELL
 from shelflab.display import marked_html, paragraph_html
 from shelflab.errors import ShelflabError
 from shelflab.files import inert, replacing, write_text
 
 MOST_SHOWN = 2000  # rows in a report, so that a browser can open it
-EXCEL_CELL = 32_767  # characters
 
 _pages = jinja2.Environment(
     loader=jinja2.PackageLoader("shelflab.apply"), autoescape=True, undefined=jinja2.StrictUndefined

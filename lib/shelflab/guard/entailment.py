@@ -43,7 +43,8 @@ def premise(listing: Listing, phrase: str) -> str:
 
 def state(listing: Listing, phrase: str) -> np.ndarray:
     """What the model makes of the phrase, and of the question, once it has read the listing."""
-    before, claim, after = (part.format(listing=premise(listing, phrase), phrase=phrase[:400]) for part in ENTAILS)
+    prose = premise(listing, phrase)
+    before, claim, after = (part.format(listing=prose, phrase=phrase[:400]) for part in ENTAILS)
     return local.inner_state("guard", FLAN_LARGE, before, claim, after, WINDOW)
 
 

@@ -72,6 +72,9 @@ class Evolution:
     def cost(self) -> Cost:
         return self.costs[-1]
 
+    def best_so_far(self, generation: int) -> Candidate:
+        return ranked(candidate for population in self.generations[: generation + 1] for candidate in population)[0]
+
     def _repr_html_(self) -> str:
         rows = [
             (n, leader.text, leader.fitness, leader.origin, cost.products_judged, cost.judge_calls)

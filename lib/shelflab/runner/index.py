@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from shelflab.errors import TooLittleData
-from shelflab.files import inert, write_text
+from shelflab.files import as_typed, write_text
 from shelflab.profiles import Settings
 from shelflab.runner.notebooks import Failure
 from shelflab.study.provenance import origin
@@ -46,7 +46,7 @@ def location(settings: Settings) -> Path:
 def _rows(path: Path) -> list[list[str]]:
     """A table's cells, without the apostrophes that only a spreadsheet needs."""
     rows = csv.reader(path.read_text(encoding="utf-8").splitlines(True))
-    return [[cell[1:] if cell == inert(cell[1:]) else cell for cell in row] for row in rows]
+    return [list(map(as_typed, row)) for row in rows]
 
 
 def write(settings: Settings, overrides: dict[str, object], outcomes: list[Outcome], notices: list[str]) -> None:

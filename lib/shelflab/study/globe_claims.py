@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from shelflab.globe.sign_test import GROUPS, comparisons
+from shelflab.profiles import Settings
 from shelflab.spending import GLOBE
 from shelflab.stats import FEWEST_GROUPS, Estimate, estimate
 from shelflab.study import published
@@ -14,6 +15,7 @@ from shelflab.study.claims import Claim, are_published
 from shelflab.study.compare import difference, mean, select, values
 from shelflab.study.globe import training_of, unevenness
 from shelflab.study.notebook import Study
+from shelflab.study.records import Records
 
 Row = tuple[str, float | None, Estimate | None, str]
 # The claim says that the first method has more of the metric than the second.
@@ -32,9 +34,8 @@ COMPARISONS = [
 ]
 
 
-def _methods(study: Study) -> list[Row]:
-    records, paper = study.run("globe_main"), published.GLOBE
-    trained = select(records["episodes"], ranker=study.settings.ranker)
+def _methods(records: Records, settings: Settings) -> list[Row]:
+    trained, paper = select(records["episodes"], ranker=settings.ranker), published.GLOBE
     rows: list[Row] = []
     for text, more, less, metric in COMPARISONS:
         ours = unevenness(trained, more, less) if metric == "cv" else difference(trained, metric, more, less)
@@ -50,8 +51,7 @@ def _skipped(names: list[str], ran: Iterable[str]) -> str:
     return f"Not tested: {', '.join(missing)}" if missing else ""
 
 
-def _held_out(study: Study) -> list[Row]:
-    episodes, settings = study.run("globe_main")["episodes"], study.settings
+def _held_out(episodes: pd.DataFrame, settings: Settings) -> list[Row]:
     trained, unseen = episodes[episodes.ranker == settings.ranker], episodes[episodes.ranker != settings.ranker]
 
     def gain(method: str) -> pd.Series:
@@ -79,15 +79,14 @@ def _by_signs(changes: pd.Series) -> Estimate:
     return replace(found, p=binomtest(rises, len(changes)).pvalue if agrees else 1.0)
 
 
-def _training(study: Study) -> list[Row]:
-    records = study.run("globe_main")
+def _training(records: Records, settings: Settings) -> list[Row]:
     curve, note = training_of(records, "curve"), "Development episodes"
     start, middle, end = (values(curve, "mrg", batch=n) for n in (0, curve.batch.max() // 2, curve.batch.max()))
     rows: list[Row] = [
         ("The first half of training gains more than the second", None, estimate(2 * middle - start - end), note),
         ("Risk falls over training (DSR)", None, difference(curve, "dsr", 0, curve.batch.max(), by="batch"), note),
     ]
-    uses = select(training_of(records, "usage"), seed=study.settings.seed)
+    uses = select(training_of(records, "usage"), seed=settings.seed)
     found = comparisons(uses).dropna(subset="adjusted").query("adjusted != 0")
     size = published.SIGN_TEST["adjusted_gain_pp"]
     below, above = (100 * found.adjusted[found.group == group] for group in GROUPS)
@@ -120,13 +119,16 @@ def _backbones(study: Study) -> list[Row]:
 
 
 def claims(study: Study) -> list[Claim]:
-    settings = study.settings
+    settings, main = study.settings, study.run("globe_main")
     anecdote: Row = "One listing went from a fall to first place", None, None, "An anecdote; notebook 03 shows ours"
     # Each group of rows, and whether the other models that it rests on are the paper's too.
     groups = [
-        (_methods(study), True),
-        (_held_out(study), are_published(settings.held_out_rankers, published.HELD_OUT.ranker, settings)),
-        (_training(study) + _transfer(study), True),
+        (_methods(main, settings), True),
+        (
+            _held_out(main["episodes"], settings),
+            are_published(settings.held_out_rankers, published.HELD_OUT.ranker, settings),
+        ),
+        (_training(main, settings) + _transfer(study), True),
         (_backbones(study), are_published(settings.backbones, published.BACKBONES.backbone, settings)),
         ([anecdote], True),
     ]
