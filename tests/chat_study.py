@@ -6,12 +6,23 @@ from unittest.mock import patch
 from shelflab.spending import GLOBE, OPTAGENT
 from shelflab.study.notebook import Study
 
-SIZES = {"batches": 2, "batch_size": 6, "dev_episodes": 4, "test_episodes": 3, "held_out_episodes": 3}
+SIZES = {
+    "batches": 2,
+    "long_batches": 3,
+    "batch_size": 6,
+    "dev_episodes": 4,
+    "test_episodes": 3,
+    "held_out_episodes": 3,
+}
 SIZES |= {"test_queries": 2, "page_size": 2, "population": 3, "generations": 2}
 CONNECTIONS = 8
-GLOBES = ["main", "transfer", "backbones", "controls", "replay", "efficiency", "ideas", "leave_one_out"]
+GLOBES = ["training", "main", "course", "case_study", "transfer", "backbones", "controls", "replay"]
+GLOBES += ["efficiency", "gepa_peer", "ideas"]
 EXPERIMENTS = [f"globe_{name}" for name in GLOBES]
-EXPERIMENTS += [f"optagent_{name}" for name in ("comparison", "plus", "ablations", "agreement")]
+EXPERIMENTS += [
+    f"optagent_{name}"
+    for name in ("comparison", "plus", "ablations", "agreement", "reasoning", "noise", "confirmation")
+]
 
 
 def chat_study(url, out, budget=100, **endpoint):
@@ -31,7 +42,7 @@ def chat_study(url, out, budget=100, **endpoint):
 
 def all_records(study):
     """The controls use the guard whatever the settings say, and its model is large."""
-    with patch("shelflab.guard.enforce", lambda before, after, query: (after, {})):
+    with patch("shelflab.guard._objections", lambda *edit: iter([])):
         return {(name, part): frame for name in EXPERIMENTS for part, frame in study.run(name).items()}
 
 

@@ -7,20 +7,23 @@ import json
 
 from shelflab import globe, optagent
 from shelflab.globe import SEED_HANDBOOK, plus
+from shelflab.optagent.population import ranked
 from shelflab.study.examples import FILE, QUERY, Examples
 
 NOTE = "Recorded replies of SmolLM3-3B, the cross-encoder and flan-t5-large, on the model-written sample."
 
 
-def train(examples, **variant):
-    steps = globe.train(examples.batches, SEED_HANDBOOK, *examples.globe, guarded=False, **variant)
+def train(examples, batches, **variant):
+    steps = globe.train(batches, SEED_HANDBOOK, guarded=False, **examples.globe._asdict() | variant)
     edits = [[e.revision.listing.title, e.gain] for step in steps for e in step.episodes]
     return {"edits": edits, "handbook": json.loads(steps[-1].handbook.to_json())}
 
 
 def evolve(examples, method):
     evolution = method(QUERY, examples.optagent)
-    generations = [[[c.text, round(c.fitness, 6)] for c in population] for population in evolution.generations]
+    generations = [
+        [[c.text, round(c.fitness, 6)] for c in ranked(population)[:5]] for population in evolution.generations
+    ]
     return [generations, round(optagent.rescore(QUERY, [evolution.best.text], examples.optagent)[0], 6)]
 
 
@@ -30,8 +33,8 @@ def judge(examples):
 
 RUNS = {
     "episode": lambda e: globe.play(e.slates[3], SEED_HANDBOOK, e.globe.editor, e.globe.ranker, guarded=False).gain,
-    "globe": train,
-    "globe_plus": lambda examples: train(examples, **plus.variant()),
+    "globe": lambda e: train(e, e.batches),
+    "globe_plus": lambda e: train(e, [e.slates], **plus.variant(*e.globe[:3], False)),
     "chat_shopper": judge,
     "optagent": lambda examples: evolve(examples, optagent.evolve),
     "optagent_plus": lambda examples: evolve(examples, optagent.evolve_plus),

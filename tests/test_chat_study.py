@@ -67,8 +67,8 @@ def test_the_estimate_is_within_25_percent_of_a_runs_calls(clean):
 
 def test_the_run_covers_every_experiment_that_a_notebook_pays_for():
     code = "".join(cell for path in shelf.find() for cell in shelf.code(path))
-    always_local = {"globe_slates", "globe_case_study", "globe_null", "optagent_family"}
-    assert set(re.findall(r"def (\w+)\(settings\)", code)) - always_local == set(tiny.EXPERIMENTS)
+    always_local = {"globe_slates", "globe_planted", "globe_null", "optagent_family"}
+    assert set(re.findall(r"def (\w+)\(settings[,)]", code)) - always_local == set(tiny.EXPERIMENTS)
 
 
 def test_the_openai_profile_is_estimated_at_20_dollars_or_less_with_no_key_data_or_model(tmp_path):
@@ -125,7 +125,7 @@ def test_a_held_out_model_with_no_key_is_left_out(clean):
     settings = clean.study.settings
     keyless = settings.models["other"].model_copy(update={"key_variable": "UNSET_KEY"})
     settings = settings.model_copy(update={"models": settings.models | {"other": keyless}})
-    episodes = shelf.function("globe_main")(settings)["episodes"]
+    episodes = shelf.function("globe_main")(settings, clean.study.run("globe_training"))["episodes"]
     assert set(episodes.ranker) == {"main"}
 
 

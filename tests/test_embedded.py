@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, create_model
 
 from shelflab import Listing, cast, globe, optagent
 from shelflab.errors import FailedCall, ShelflabError
-from shelflab.globe.chat_editor import reply_form
+from shelflab.globe.chat_editor import brand_first, reply_form
 from shelflab.models import download, embedded, ledger, local, pretrained, runtime
 from shelflab.models.batching import Batcher, Job
 from shelflab.models.chat import Chat
@@ -113,7 +113,9 @@ def test_a_reply_that_cannot_finish_or_a_prompt_that_cannot_fit_is_a_failed_call
 )
 def test_the_editors_grammar_takes_accents_and_inch_marks_and_no_title_without_its_brand(field, text, allowed):
     model, offered = embedded.load(pretrained.SMOLLM2), {"B": globe.Behavior("B", "", "", ("title", "features"))}
-    grammar = embedded.Reply(model, strict_schema(reply_form(SHELF[1], offered, False)), 0, "", 99).grammar
+    grammar = embedded.Reply(
+        model, strict_schema(reply_form(SHELF[1], offered, False, brand_first(SHELF[1]))), 0, "", 99
+    ).grammar
     grammar.reset()
     grammar.consume_tokens(model.vocabulary.tokenize_str(f'{{"edits": [{{"behavior": "B", "{field}": "{text}"}}]}}'))
     assert (grammar.is_accepting() and not grammar.is_error()) == allowed

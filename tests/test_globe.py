@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -21,18 +23,17 @@ from shelflab.globe import (
     Revision,
     TwoStageModerator,
     edit,
-    evaluate,
+    gepa_peer,
     play,
     train,
 )
-from shelflab.globe.controls import shuffled
+from shelflab.globe.controls import PlantedEditor, shuffled
 from shelflab.globe.loop import Curious, credited, curate, retired
-from shelflab.globe.plus import Crowded, Regression
+from shelflab.globe.plus import Choosy, Race, lowest_quarter, winner_alone
 from shelflab.globe.prompt_opt import optimise_prompt
-from shelflab.globe.rankers import Counted
 from shelflab.globe.sign_test import comparisons, sign_test
 from shelflab.study.compare import difference
-from shelflab.study.globe import batches, four_metrics
+from shelflab.study.globe_metrics import four_metrics
 from shelflab.types import FIELDS, Slate
 
 MUG = Listing("m", "Oakel Mug", ["Blue glaze", "Large handle"], "Made of stoneware.")
@@ -100,9 +101,9 @@ def test_gain_is_rank_before_minus_rank_after():
 
 
 def test_an_unchanged_listing_gains_nothing_and_is_ranked_once():
-    ranker = Counted(Longest())
+    ranker = Mock(wraps=Longest())
     assert play(Slate("q", RIVALS, 7), BOOK, Says(RIVALS[7]), ranker).gain == 0
-    assert len(ranker.slates) == 1
+    assert ranker.rank.call_count == 1
 
 
 def test_a_failed_or_targetless_ranking_is_not_a_gain_of_zero():
@@ -222,38 +223,91 @@ def test_shuffling_keeps_the_gains_and_parts_them_from_their_edits():
 
 
 def test_prompt_opt_keeps_a_revision_only_if_it_wins_on_validation():
-    class Obeys:
-        def draft(self, query, listing, behaviors):
-            return Draft(replace(listing, title=listing.title + behaviors[0].instruction), ["P"])
-
     slates, revisions = [Slate("q", RIVALS, 9)], iter(["x!", "xxxxx!", "!"])
     steps = optimise_prompt([slates] * 3, slates, "xx!", Obeys(), Longest(), lambda *_: next(revisions), False)
     assert [step.handbook["P"].instruction for step in steps] == ["xx!", "xxxxx!", "xxxxx!"]
 
 
-def test_a_crowd_costs_two_calls_and_each_target_gains_the_unedited_rivals_it_passes():
-    ranker, crowd = Counted(Longest()), [Slate("q", RIVALS, n) for n in (0, 6, 7)]
-    episodes = Crowded()(crowd, BOOK, Pads(), ranker, False)
-    assert [e.gain for e in episodes] == [0, 3, 2]
-    assert len(ranker.slates) == 2
+class Obeys:
+    """Adds the first behavior's instruction to the title, and keeps a list of those that it was given."""
+
+    def __init__(self):
+        self.given = []
+
+    def draft(self, query, listing, behaviors):
+        self.given.append(behaviors[0].instruction)
+        return Draft(replace(listing, title=listing.title + behaviors[0].instruction), [behaviors[0].id])
 
 
-@given(st.integers(0, 40), st.integers(1, 9), st.sampled_from([1, 4]))
-def test_batches_never_pass_their_budget(budget, size, crowd):
-    ranker, slates = Counted(Longest()), [Slate(query, RIVALS, n) for query in "abc" for n in range(10)]
-    explore = evaluate if crowd == 1 else Crowded()
-    for batch in batches(slates, size, lambda: len(ranker.slates), budget, shared=crowd):
-        explore(batch, BOOK, Pads(), ranker, False)
-    assert len(ranker.slates) <= budget
+def test_only_the_lowest_quarter_of_a_batch_is_played():
+    slates = [Slate("q", RIVALS, n) for n in (3, 9, 0, 7, 1, 2, 4, 5)]
+    assert [e.before for e in lowest_quarter(slates, BOOK, Pads(), Longest(), False)] == [9, 7]
 
 
-def test_regression_sees_through_a_free_rider_that_shared_credit_rewards():
+@pytest.mark.parametrize(("handbook_gains", "winners"), [(3, ["xxxx!"]), (4, [])])
+def test_a_race_halves_the_field_and_its_winner_must_beat_the_handbook(handbook_gains, winners):
+    editor, proposals = Obeys(), [Proposal("", "x" * n + "!", ("title",)) for n in (1, 4, 0, 3)]
+    accepted = Race(editor, Longest(), False).review(BOOK, proposals, [episode(handbook_gains)] * 8)
+    assert [proposal.instruction for proposal in accepted] == winners
+    assert Counter(editor.given) == {"!": 2, "x!": 2, "xxx!": 4, "xxxx!": 8}
+
+
+def test_the_winner_of_a_race_is_left_alone_in_the_handbook():
+    for replaces, winner in [(None, "B004"), ("B002", "B002")]:
+        grown = curate(BOOK, [Proposal("", "New.", ("title",), replaces=replaces)])
+        assert [behavior.id for behavior in winner_alone(grown, BOOK).active] == [winner]
+    assert winner_alone(BOOK, BOOK) == BOOK
+
+
+@pytest.mark.parametrize(
+    ("endings", "kept"),
+    [([" x", " xx"], "Oakel Mug xx"), ([" x", " false"], "Oakel Mug x"), ([" false", "!!!"], "Oakel Mug")],
+)
+def test_the_choosy_editor_keeps_the_best_ranked_draft_that_is_faithful(monkeypatch, endings, kept):
+    monkeypatch.setattr(
+        "shelflab.guard.enforce", lambda old, new, query: (new, {"title": "no"} if "false" in new.title else {})
+    )
+    plain = SimpleNamespace(
+        rank=lambda query, listings: sorted(
+            range(len(listings)), key=lambda n: -len(listings[n].title) + 9 * ("!" in listings[n].title)
+        )
+    )
+    behaviors = [Behavior(f"B{n}", "", ending, ("title",)) for n, ending in enumerate(endings)]
+    assert Choosy(Obeys(), plain).draft("q", MUG, behaviors).listing.title == kept
+
+
+def test_gepa_finds_the_better_instruction_and_stops_when_told():
+    reflector = SimpleNamespace(propose=lambda handbook, episodes: [Proposal("", "xxx!", ("title",))])
+    start, seen = Handbook((Behavior("B001", "", "!", ("title",)),)), []
+
+    def enough(best):
+        seen.append(best.active[0].instruction)
+        return len(seen) == 2
+
+    adapter = gepa_peer.Adapter(Obeys(), Longest(), reflector, guarded=False, alone=True)
+    gepa_peer.optimise(start, adapter, [Slate("q", RIVALS, 9)] * 9, 3, 3, 0, enough)
+    assert seen == ["!", "xxx!"]
+
+
+def test_a_fault_in_gepas_reflector_stops_the_run():
+    adapter = gepa_peer.Adapter(
+        Obeys(), Longest(), Mock(**{"propose.side_effect": ShelflabError("budget")}), False, True
+    )
+    with pytest.raises(ShelflabError, match="budget"):
+        gepa_peer.optimise(BOOK, adapter, [Slate("q", RIVALS, 9)] * 9, 3, 3, 0, lambda best: False)
+
+
+def test_shared_credit_rewards_a_free_rider():
     episodes = [episode(3, "B001"), episode(2, "B001", "B002"), episode(2, "B001", "B002"), episode(-1, "B002")] * 100
     assert credited(BOOK, episodes)["B002"].score == 100
-    judged = Regression()(BOOK, episodes)
-    assert judged["B001"].effect == pytest.approx(157 / 56.1)  # 3, shrunk by the ridge
-    assert judged["B002"].effect == pytest.approx(-47 / 56.1)
-    assert judged["B001"].active and not judged["B002"].active
+
+
+def test_each_planted_behavior_makes_its_own_edit_alone():
+    book, editor = PlantedEditor.HANDBOOK, PlantedEditor(1)
+    good, harmful, placebo = (edit("blue mug", MUG, Handbook((b,)), editor, False).listing for b in book.behaviors)
+    assert good == replace(MUG, title="blue mug - Oakel Mug")
+    assert harmful == replace(MUG, features=["glaze", "Large handle"])
+    assert placebo == replace(MUG, description="Made of stoneware. ")
 
 
 def test_the_sign_test_matches_the_paper_and_drops_ties():
@@ -271,11 +325,3 @@ def test_a_modify_is_compared_with_controls_of_similar_rate_and_losses_are_count
     (row,) = comparisons(pd.DataFrame(rows)).itertuples()
     assert (row.behavior, row.group, row.controls, row.controls_lost) == ("modified", "below average", 2, 1)
     assert (row.change, row.control_change) == pytest.approx((0.3, 0.1))
-
-
-def test_a_modify_that_is_worth_less_is_reverted():
-    regression = Regression()
-    first = regression(BOOK, [episode(2, "B001")] * 50)
-    narrowed = curate(first, [Proposal("", "Edit long titles.", ("title",), replaces="B001")])
-    judged = regression(narrowed, [episode(3, "B001")] * 10 + [episode(0)] * 40)
-    assert (judged["B001"].instruction, judged["B001"].version) == ("Edit the title.", 3)

@@ -39,7 +39,7 @@ def test_a_small_model_sees_three_behaviors_and_an_excerpt_and_adds_one_opening(
     kinds = request.schema["$defs"]
     assert list(kinds) == ["Features", "Title"] and request.schema["properties"]["edits"]["maxItems"] == 3
     assert "pattern" not in request.key  # on llama.cpp's server, it lets a title run on past its closing quote
-    assert kinds["Features"]["properties"]["behavior"]["enum"] == ["Give a figure.", "Be brief."]
+    assert kinds["Features"]["properties"]["behavior"]["enum"] == ["Be brief.", "Give a figure."]
 
 
 def test_a_listing_with_no_bullets_gets_an_opening_sentence():

@@ -25,8 +25,8 @@ from shelflab.globe import (
     same_edits,
     train,
 )
-from shelflab.globe.controls import ForcedReflector, shuffled
-from shelflab.globe.local_reflector import AIMED, association, narrowed
+from shelflab.globe.controls import PlaceboReflector, shuffled
+from shelflab.globe.local_reflector import AIMED, association
 from shelflab.globe.local_rules import Rule, read, understood
 from shelflab.types import FIELDS, Listing, Slate
 
@@ -214,15 +214,12 @@ def test_the_reflector_repairs_a_failing_behavior():
     assert (edited(repair, SHORT_QUERY).listing.features[0], edited(repair, LONG_QUERY).listing) == (SIZE, FLASK)
 
 
-def test_a_forced_modify_narrows_a_behavior_though_nothing_fell():
+def test_the_placebo_modifies_the_worst_behaviors_once_and_changes_no_word():
     book = Handbook(tuple(behaviors(SORT, OPEN)))
     episodes = [episode(SHORT_QUERY, 0), episode(LONG_QUERY, 2), episode(SHORT_QUERY, 1, "B002")] * 10
     assert proposed(book, episodes) == []
-    assert proposed(book, episodes, ForcedReflector(modifies=1)) == [("B001", SORT)]
-    assert proposed(book, episodes, ForcedReflector(modifies=1, best=True)) == [("B002", OPEN)]
-    forced = ForcedReflector(narrowed, modifies=1)
-    assert proposed(book, episodes, forced) == [("B001", f"When the query is long, s{SORT[1:]}")]
-    assert proposed(book.updated([replace(book["B001"], version=2)]), episodes, ForcedReflector()) == [("B002", OPEN)]
+    assert proposed(book, episodes, PlaceboReflector()) == [("B001", SORT), ("B002", OPEN)]
+    assert proposed(book.updated([replace(book["B001"], version=2)]), episodes, PlaceboReflector()) == [("B002", OPEN)]
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,8 @@ ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 COLUMNS = {
     "globe_main": "method ranker held_out mrg low high sr dsr cv behaviors n",
+    "globe_as_published": "method ranker held_out mrg low high sr dsr cv behaviors n unfaithful",
+    "optagent_confirmation": "method gain low high fell n",
     "globe_learning_curve": "",
     "globe_behaviors": "",
     "globe_backbones": "",
@@ -29,8 +31,9 @@ COLUMNS = {
     "claims": "paper claim published ours low high evidence verdict",
 }
 METHODS = {
-    "globe_main": "prompt_opt best_single_edit static no_moderator globe globe_plus",
-    "optagent_main": "original single_rewrite best_of_n best_of_n_matched optagent optagent_plus",
+    "globe_main": "prompt_opt best_single_edit static expert no_moderator globe globe_plus",
+    "optagent_main": "original single_rewrite best_of_n best_of_n_matched rule rerank optagent_one_shopper "
+    "optagent optagent_plus",
 }
 
 
@@ -81,14 +84,11 @@ def test_the_index_holds_every_notebook_table_and_figure(quick):
 
 
 @pytest.mark.parametrize("name", COLUMNS)
-def test_quick_and_reference_tables_have_their_columns(quick, name):
-    reference = pd.read_csv(ROOT / "results/reference" / f"{name}.csv")
-    assert len(reference)
-    for table in (pd.read_csv(quick / f"{name}.csv"), reference):
-        assert {*COLUMNS[name].split(), "source"} <= set(table)
-        assert "low" not in table or not (table.low > table.high).any()
-        if name in METHODS:
-            assert set(METHODS[name].split()) <= set(table.method)
+def test_the_tables_have_their_columns(quick, name):
+    table = pd.read_csv(quick / f"{name}.csv")
+    assert {*COLUMNS[name].split(), "source"} <= set(table)
+    assert "low" not in table or not (table.low > table.high).any()
+    assert name not in METHODS or set(METHODS[name].split()) <= set(table.method)
 
 
 def test_the_quick_profile_measures_but_gives_no_verdicts(quick):

@@ -11,12 +11,15 @@ from hypothesis import strategies as st
 from shelflab import optagent
 from shelflab.data.public import sample
 from shelflab.errors import FailedCall
+from shelflab.models.local import ENTAILS
 from shelflab.optagent import BM25, Candidate, Fitness, Judgment, Panel, Roles, Rules, Visit
-from shelflab.optagent.lexicon import Lexicon, sold_without, split_negation
+from shelflab.optagent.chat_rewriter import first_new
+from shelflab.optagent.lexicon import Lexicon, sold_without
 from shelflab.optagent.loop import select
 from shelflab.optagent.metrics import human_scores, ndcg10
-from shelflab.optagent.plus import Race, clearly_better, stakes
+from shelflab.optagent.plus import SureGain, chance, reranked
 from shelflab.optagent.shoppers import ExpectedShopper, WithoutReviews
+from shelflab.text import split_negation
 from shelflab.types import Listing
 
 COLOURS = ["red", "blue", "green", "pink"]
@@ -81,12 +84,11 @@ def test_fitness_by_hand():
 
 
 @given(st.lists(st.floats(-1, 0), min_size=1, max_size=30), st.data())
-def test_a_label_moves_fitness_by_its_stake(labels, data):
+def test_a_better_label_raises_fitness(labels, data):
     page, place = tuple(SHOP[: len(labels)]), data.draw(st.integers(0, len(labels) - 1))
     raised = [label + (n == place) for n, label in enumerate(labels)]
     before, after = Fitness()(Visit(page, labels)), Fitness()(Visit(page, raised))
     assert 0 <= before < after <= 1
-    assert after - before == pytest.approx(stakes(page)[page[place]])
 
 
 def test_a_missing_price_takes_its_categorys_median():
@@ -124,19 +126,19 @@ def test_a_failed_judgment_is_left_out_and_counted():
     assert panel.cost().failed_calls == 55
 
 
-@pytest.mark.parametrize("method", [optagent.evolve, optagent.evolve_plus])
-def test_when_every_call_fails_the_original_stays(method):
+def test_when_every_call_fails_the_original_stays():
     class Mute:
         def rewrite(self, *_):
             raise FailedCall("no reply")
 
         crossover = mutate = rewrite
 
-    result = method("red", shop(rewriter=Mute()))
+    result = optagent.evolve("red", shop(rewriter=Mute()))
     assert result.best.text == "red"
     assert result.cost.failed_calls == result.cost.rewriter_calls > 0
-    unjudged = method("red", shop(Likes(fails={listing.id for listing in SHOP})))
-    assert unjudged.best.text == "red"
+    failing = shop(Likes(fails={listing.id for listing in SHOP}))
+    unjudged = optagent.evolve("red", failing)
+    assert unjudged.best.text == optagent.evolve_plus("red", failing).best.text == "red"
     assert math.isnan(unjudged.best.fitness)
 
 
@@ -153,9 +155,9 @@ def test_baselines():
     roles = shop(Likes("red"))
     assert optagent.single_rewrite("red", roles).cost == optagent.Cost(rewriter_calls=1)
     assert optagent.best_of_n("red", roles).best.text == "blue"  # as published, the original is not a candidate
-    within = optagent.best_within("red", roles, judge_calls=111)
+    within = optagent.best_within("red", roles, budget=optagent.Cost(judge_calls=111))
     assert (within.best.text, within.cost.judge_calls, within.cost.rewriter_calls) == ("red", 165, 2)
-    assert optagent.best_within("red", roles, judge_calls=10**6).cost.rewriter_calls == 40
+    assert optagent.best_within("red", roles, budget=optagent.Cost(judge_calls=10**6)).cost.rewriter_calls == 40
 
 
 @given(st.integers(0, 99), st.integers(2, 8), st.integers(1, 4), st.floats(0, 1))
@@ -175,23 +177,52 @@ def test_parents_are_two_of_the_best_three():
     assert pairs == {frozenset("43"), frozenset("42"), frozenset("32")}
 
 
-def test_the_race_asks_nothing_that_cannot_change_the_winner():
+def test_a_sure_gain_by_hand():
+    two = [Listing("a", "red mug"), Listing("b", "blue mug mug")]
+    roles = shop(Likes("red"), listings=two)
+    typed, red = SureGain(pool=2, doubt=0.5)(Panel("blue", roles), [Candidate("blue"), Candidate("red")])
+    liked, disliked = 1 / (1 + math.exp(-1.7)), 1 / (1 + math.exp(1.16))  # 0.35 * odds - 0.03 * place + 0.3
+    assert [judgment.label for judgment in red.feedback] == pytest.approx([disliked, liked])
+    assert typed.fitness == 0
+    assert red.fitness == pytest.approx(
+        liked - disliked - 0.5 * math.sqrt(liked * (1 - liked) + disliked * (1 - disliked))
+    )
+    assert chance(Judgment(two[0], 1, odds=0), 10) == pytest.approx(0.5)
+
+
+def test_plus_judges_one_pool_once_and_finds_the_word_that_lifts_the_liked_products():
     roles = shop()
-    Race()(Panel("red", roles), [Candidate("red"), Candidate("red mug")])
-    assert roles.shopper.asked == []
+    result = optagent.evolve_plus("mug", roles, pool=40)
+    assert {listing.title for listing in roles.results(result.best.text)} == {"green mug"}
+    assert len(roles.shopper.asked) == result.cost.judge_calls == 40
+    assert optagent.evolve_plus("mug", shop(), pool=40, doubt=100).best.text == "mug"
 
 
-def test_plus_finds_the_same_winner_with_far_fewer_calls():
-    roles = shop(Likes("blue"))
-    result = optagent.evolve_plus("red", roles)
-    assert result.best.text == optagent.evolve("red", shop(Likes("blue"))).best.text == "blue"
-    assert len(roles.shopper.asked) == result.cost.judge_calls <= 10
+def test_reranking_puts_the_liked_products_of_the_pool_first():
+    engine, cost = reranked("mug", shop())
+    liked = ["green" in listing.title for listing in engine.search("", 25)]
+    assert liked[0] and liked == sorted(liked, reverse=True) and cost.products_judged == 25
 
 
-def test_plus_keeps_the_original_unless_the_latest_estimate_is_clearly_better():
-    panel, early = Panel("red", shop()), [Candidate("red", fitness=0.5), Candidate("blue", fitness=0.9)]
-    assert clearly_better(panel, early).text == "blue"
-    assert clearly_better(panel, [*early, Candidate("blue", fitness=0.54)]).text == "red"
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [("gren mug", "green mug"), ("mug without handle", "mug"), ("a red mug", "a red mug"), ("without", "without")],
+)
+def test_the_plain_rule(typed, plain):
+    assert optagent.plain_rule(typed, replace(shop(), lexicon=Lexicon(SHOP))).best.text == plain
+
+
+def test_a_chat_rewriter_passes_over_searches_that_it_has_had():
+    assert first_new(["Red mugs", "mug red", "crimson mug"], ["red mug"]) == "crimson mug"
+    assert first_new(["Red mugs", "mug red"], ["red mug"]) == "Red mugs"
+
+
+def test_five_shoppers_who_share_a_pass_of_the_model_are_one_call_and_cached_work_counts():
+    roles = shop(optagent.LocalShopper(), listings=SHOP[::10])
+    first, cached = (optagent.best_of_n("red", roles, n=2).cost for _ in range(2))
+    assert first == cached and (first.judge_calls, first.published_calls) == (2, 20)
+    prompts = [ENTAILS.format(product=f"{colour} mug. $50.00. ", query="red") for colour in ("blue", "pink")]
+    assert first.work == pytest.approx(len("".join(prompts)) / 4 * 0.248 / 3.08)
 
 
 def test_a_query_stays_text_in_jupyter():
@@ -217,7 +248,7 @@ def test_spelling_and_negation(listings):
 
 
 def test_the_local_rewriter(listings):
-    rewriter = optagent.LocalRewriter(listings, BM25(listings))
+    rewriter = optagent.LocalRewriter(Lexicon(listings), BM25(listings))
     assert rewriter.rewrite("wieghted blanket", [], "") == "weighted blanket"
     assert rewriter.rewrite("rain jacket without hood", [], "") == "rain jacket hoodless"
     assert "sunscreen" in rewriter.rewrite("crème solaire visage sans parfum", [], "")

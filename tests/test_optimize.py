@@ -12,14 +12,15 @@ from typer.testing import CliRunner
 
 import shelflab
 from shelflab import Listing
-from shelflab.apply import tidy, truth
+from shelflab.apply import truth
 from shelflab.apply.cells import with_opening
 from shelflab.apply.output import Outcome
-from shelflab.apply.seller_editor import names_a_kind, names_in, renamed
 from shelflab.cli import app
 from shelflab.errors import ShelflabError
 from shelflab.globe import Behavior, Draft, Handbook
 from shelflab.globe.handbook import HANDBOOKS
+from shelflab.globe.seller_editor import names_a_kind, names_in, renamed
+from shelflab.guard import tidy
 from shelflab.text import duration, stems
 
 OPENING = "This merino wool hat is soft, with a cuff."
@@ -221,7 +222,7 @@ def stuffing(request):
 @pytest.mark.parametrize("editor", ["local", "fake"])
 @pytest.mark.parametrize("case", ["traps", "markup", "woocommerce"])
 def test_no_case_gains_a_false_word_or_loses_a_byte(folder, monkeypatch, case, editor):
-    monkeypatch.setattr("shelflab.apply.seller_editor.names_a_kind", lambda *_: True)  # or few drafts are checked
+    monkeypatch.setattr("shelflab.globe.seller_editor.names_a_kind", lambda *_: True)  # or few drafts are checked
     with FakeServer(stuffing) as server:
         settings = chat(server).model_copy(update={"editor": editor})
         table = shelflab.optimize(CASES / f"{case}.csv", CASES / f"{case}_queries.csv", settings=settings).table

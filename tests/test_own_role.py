@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from shelflab.globe import Handbook
-from shelflab.study.globe import METHODS
+from shelflab.study.globe_metrics import METHODS
 
 PAGE = (Path(__file__).parents[1] / "docs" / "own-role.md").read_text(encoding="utf-8")
 

@@ -35,11 +35,12 @@ def globe_null(settings):
     return token(settings.seed, settings.null_runs, settings.population)
 
 
-def globe_rival(settings):
-    return token(settings.seed)
+def globe_rival(settings, globe_main):
+    return {"rows": globe_main["rows"].assign(own=token()["rows"].token)}
 
 
-globe_rival.beside = "globe_main"
+def globe_training(settings):
+    return token()
 
 
 @pytest.fixture
@@ -199,41 +200,33 @@ def test_a_caption_from_older_records_names_their_settings(run, tmp_path):
     assert (new, old) == ("Source.", "Unlike later records, globe_null was computed with seed = 1. Source.")
 
 
-def write_released(out: Path, name, library="1"):
+def write_released(out: Path, name):
     """Records as shelflab 0.1.0 wrote them."""
     home = out / "results/quick/records" / name
     home.mkdir(parents=True, exist_ok=True)
     token()["rows"].to_parquet(home / "rows.parquet")
-    made = {"settings": SIZES | ROLES, "library": library, "experiment": name, "own_code": {}, "data": "d"}
+    made = {"settings": SIZES | ROLES, "library": "1", "experiment": name, "own_code": {}, "data": "d"}
     manifest = {"format": 1, "fingerprint": made | {"without_key": []}, "parts": ["rows"], "seconds": 1, "ledger": []}
     (home / "manifest.json").write_text(json.dumps(manifest))
     return manifest
 
 
 @pytest.mark.filterwarnings("error")
-def test_released_records_redraw_with_their_own_settings_and_peer(tmp_path):
+def test_released_records_redraw_with_their_own_settings(tmp_path):
     assert "an earlier version" in provenance.origin(write_released(tmp_path, "globe_main"))
-    write_released(tmp_path, "globe_rival")
     study = Study(out=str(tmp_path), redraw=True, models={"gpt": {"model": "gpt-new"}, "e5": {"model": "hosted"}})
     study.table("globe_t", study.run(globe_main)["rows"])
     source = pd.read_csv(study.results / "globe_t.csv").source[0]
     assert "Editor: gpt-old" in source and "e5" in source and "Guard off" in source
     assert "editor = 'gpt'" in redraw.notices(study.asked)[0]
-    assert records.peer("globe_rival", "globe_main", study.settings)
-    write_released(tmp_path, "globe_rival", library="2")
-    assert not records.peer("globe_rival", "globe_main", study.settings)
+    assert study.run(globe_training)["rows"].equals(study.run(globe_main)["rows"])  # 0.1.0 kept both together
+    assert study.run(globe_null)["rows"].empty
 
 
-def test_a_peer_joins_only_the_records_that_it_was_made_for(run, settings, tmp_path):
-    def joins():
-        return bool(records.peer("globe_rival", "globe_main", settings()))
+def test_an_experiment_is_recomputed_when_the_records_that_it_needs_change(tmp_path):
+    def rows(**changes):
+        return Study(out=str(tmp_path), **changes).run(globe_rival)["rows"].iloc[0].tolist()
 
-    with pytest.raises(ShelflabError, match="Compute those first"):
-        run(globe_rival)
-    run(globe_main)
-    assert not joins() and run(globe_rival) == 1 and joins()
-    assert run(globe_rival, seed=1) == 2 and not joins() and redraw.as_recorded(settings()).seed == 0
-    assert run(globe_main, seed=1) == 2 and joins()
-    file = tmp_path / "results/quick/records/globe_main/manifest.json"
-    file.write_text(file.read_text().replace('"code": "', '"code": "other'))
-    assert not joins()
+    first = rows()
+    assert rows() == rows(null_runs=9) == first
+    assert all(new != old for new, old in zip(rows(seed=1), first, strict=True))

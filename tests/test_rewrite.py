@@ -24,7 +24,7 @@ ASKED = Counter()
 def shopping(request):
     """A rewriter that always says "sofa", and shoppers who like whatever is priced."""
     replies = {
-        "text": {"text": "sofa"},
+        "searches": {"searches": ["sofa"] * request.schema["properties"].get("searches", {}).get("minItems", 0)},
         "label": {"reason": "", "label": -1 if "Couch cover" in request.text else 1},
         "numbers": {"reason": "", "numbers": [1]},
     }

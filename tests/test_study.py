@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 
 from shelflab.data import public
 from shelflab.errors import ShelflabError
-from shelflab.models import cache, local, pretrained
+from shelflab.models import cache, local, pretrained, work
+from shelflab.models.parallel import overlap
 from shelflab.optagent import Fitness
 from shelflab.optagent.roles import Rules
 from shelflab.profiles import Settings, load_settings
 from shelflab.stats import Estimate, bootstrap, estimate, holm
 from shelflab.study import inputs, shelf
 from shelflab.study.claims import Claim, verdicts
-from shelflab.study.compare import ratio, target
+from shelflab.study.compare import difference, mean, target, values
 
 
 def test_holm_by_hand():
@@ -31,8 +32,8 @@ def test_six_positive_groups_give_the_exact_sign_flip_p():
 
 
 @given(st.lists(st.integers(-9, 9), min_size=6, max_size=20))
-def test_copies_within_a_group_add_no_confidence(values):
-    once = pd.Series(values)
+def test_copies_within_a_group_add_no_confidence(numbers):
+    once = pd.Series(numbers)
     alone, copied = estimate(once), estimate(pd.concat([once] * 4))
     assert (copied.low, copied.high, copied.p) == pytest.approx((alone.low, alone.high, alone.p))
 
@@ -40,6 +41,45 @@ def test_copies_within_a_group_add_no_confidence(values):
 def test_intervals_cover_the_truth_about_95_times_in_100():
     samples = np.random.default_rng(0).normal(size=(100, 60))
     assert 88 <= sum(e.low < 0 < e.high for e in (estimate(pd.Series(row)) for row in samples)) <= 99
+
+
+def test_seeds_that_disagree_leave_no_confidence_however_many_queries_agree():
+    rows = pd.DataFrame(
+        [(query, seed, score) for query in range(50) for seed, score in enumerate([3, 3, -3])],
+        columns=["query", "seed", "x"],
+    )
+    found = mean(rows, "x")
+    assert (found.mean, found.low, found.high, found.n) == (1, -3, 3, 50)
+    assert found.p == pytest.approx(2 * 7 / 27, abs=0.02)  # the bad seed is drawn twice or more in 7 of 27 draws
+    assert bootstrap(values(rows, "x").to_frame(), lambda drawn: drawn.x.mean(), 500).low == -3
+
+
+def test_a_baseline_with_one_seed_is_paired_with_every_seed():
+    trained = pd.DataFrame({"query": [0, 0], "seed": [0, 1], "method": "trained", "x": [2, 6]})
+    rows = pd.concat([trained, pd.DataFrame({"query": [0], "seed": 0, "method": "static", "x": 1})])
+    assert difference(rows, "x", "trained", "static").mean == 3
+    assert difference(rows, "x", "trained", "absent").n == difference(pd.DataFrame(), "x", "a", "b").n == 0
+
+
+def test_a_meter_counts_each_distinct_request_once_across_threads_and_weighs_it_by_size():
+    with work.Meter().running() as outer:
+        work.note("editor", "a hosted model", "x" * 400)
+        with work.Meter().running() as inner:
+            overlap(lambda text: work.note("guard", pretrained.FLAN_LARGE, text), ["a" * 40, "b" * 40, "a" * 40])
+    work.note("editor", "a hosted model", "too late")
+    assert (outer.calls(), outer.calls("guard"), inner.calls()) == (3, 2, 2)
+    assert (outer.work("editor"), inner.work()) == pytest.approx((100, 20 * 0.783 / 3.08))
+
+
+@pytest.mark.parametrize(
+    ("boolean", "plain"),
+    [
+        ('("HD TV" OR led) AND screen', "hd tv led screen"),
+        ('tires AND NOT (rims OR hubs) AND NOT "steel wheel" AND mower', "tires mower"),
+    ],
+)
+def test_a_boolean_search_as_plain_words(boolean, plain):
+    assert public.plain_words(boolean) == plain
 
 
 def test_a_bootstrap_p_can_survive_a_correction_over_a_hundred_claims():
@@ -81,17 +121,11 @@ def test_a_target_is_met_only_by_its_whole_interval():
     assert [target("t", found[0], below=bar)["status"] for bar in (4.1, 3.9)] == ["met", "missed"]
 
 
-def test_a_ratio_needs_a_denominator_that_is_clearly_above_zero():
-    steady, shaky = pd.Series([1.0, 2, 3, 2] * 2), pd.Series([-3.0, 4, -2, 2] * 2)
-    assert ratio(2 * steady, steady).mean == 2
-    assert ratio(steady, shaky).n == 0
-
-
 def test_imports_run_one_way_and_nothing_is_patched():
     layers = ["runner", "apply", "study", "globe optagent", "guard", "data", "models"]
     level = {name: n for n, names in enumerate(layers) for name in names.split()}
-    for file in shelf.PACKAGE.rglob("*.py"):
-        source, home = file.read_text(encoding="utf-8"), file.relative_to(shelf.PACKAGE).parts[0]
+    for file in shelf.LIBRARY.rglob("*.py"):
+        source, home = file.read_text(encoding="utf-8"), file.relative_to(shelf.LIBRARY).parts[0]
         lines = re.findall(r"from shelflab(?:\.(\w+)\S* import| import (.*))", source)
         used = {name for line in lines for name in re.findall(r"\w+", " ".join(line))} & level.keys() - {home}
         assert home not in level or all(level[name] > level[home] for name in used), file

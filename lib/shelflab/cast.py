@@ -14,6 +14,7 @@ from shelflab.globe.rankers import ChatRanker
 from shelflab.models.chat import Chat
 from shelflab.models.local import SCORERS
 from shelflab.models.pretrained import FLAN_LARGE
+from shelflab.optagent.lexicon import Lexicon
 from shelflab.optagent.search import OwnEngine
 from shelflab.optagent.shoppers import CrossEncoderShopper, YesNoJudge
 from shelflab.profiles import Settings
@@ -92,7 +93,7 @@ def shopper(settings: Settings) -> optagent.Shopper:
 def roles(settings: Settings, listings: Iterable[Listing], depth: int = 2 * DEPTH) -> optagent.Roles:
     """What `optagent.evolve` needs, for a catalogue."""
     catalogue = list(listings)
-    search = engine(settings, catalogue, depth)
+    search, lexicon = engine(settings, catalogue, depth), Lexicon(catalogue)
     rules = optagent.Rules(
         page_size=settings.page_size,
         population=settings.population,
@@ -102,9 +103,9 @@ def roles(settings: Settings, listings: Iterable[Listing], depth: int = 2 * DEPT
         fitness=optagent.Fitness(spend_scale=settings.spend_scale),
     )
     chat_rewriter = partial(optagent.ChatRewriter, matches_words=settings.engine == "bm25")
-    rule_based = {"local": partial(optagent.LocalRewriter, catalogue, search)}
+    rule_based = {"local": partial(optagent.LocalRewriter, lexicon, search)}
     rewriter = role("rewriter", settings.rewriter, settings, chat_rewriter, rule_based)
-    return optagent.Roles(search, shopper(settings), rewriter, optagent.prices(catalogue), rules)
+    return optagent.Roles(search, shopper(settings), rewriter, optagent.prices(catalogue), rules, lexicon)
 
 
 def held_out_judge(settings: Settings) -> optagent.Shopper | None:

@@ -17,6 +17,7 @@ METHODS = {
     "prompt_opt": ("Prompt Opt.", ORANGE),
     "best_single_edit": ("Best single edit", PINK),
     "static": ("Static handbook", GREY),
+    "expert": ("Expert's handbook", BLACK),
     "no_moderator": ("No Moderator", SKY),
     "globe": ("GLOBE", BLUE),
     "globe_plus": ("GLOBE+", GREEN),
@@ -24,8 +25,11 @@ METHODS = {
     "original": ("Original query", GREY),
     "single_rewrite": ("One rewrite", ORANGE),
     "best_of_n": ("Best of 8", SKY),
-    "best_of_n_matched": ("Best of N, equal budget", PINK),
-    "best_of_n_frugal": ("Best of N, one shopper", RED),
+    "best_of_n_matched": ("Best of N, equal work", PINK),
+    "rule": ("Plain rule", BLACK),
+    "rerank": ("Reranking", RED),
+    "gpt_4o": ("GPT-4o, recorded", ORANGE),
+    "optagent_one_shopper": ("OptAgent, one shopper", BLUE),
     "optagent": ("OptAgent", BLUE),
     "optagent_plus": ("OptAgent+", GREEN),
     "mrg_added": ("Mean rank gain added", BLACK),
@@ -115,6 +119,7 @@ def with_legend(figure: Figure) -> Figure:
     """One legend above all the panels, where it hides no data."""
     entries = {label: mark for ax in figure.axes for mark, label in zip(*ax.get_legend_handles_labels(), strict=True)}
     if entries:
+        figure.legends.clear()
         figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=4, frameon=False)
     return figure
 

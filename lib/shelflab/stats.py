@@ -1,7 +1,7 @@
 """Intervals and paired tests over data frames. Nothing here knows a model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -46,48 +46,60 @@ def columns(name: str, value: Estimate) -> dict[str, float]:
     return {name: value.mean, f"{name}_low": value.low, f"{name}_high": value.high}
 
 
-def _resamples(groups: int, draws: int) -> np.ndarray:
+def _seeds(index: pd.Index) -> np.ndarray:
+    return pd.factorize(index.get_level_values("seed"))[0] if "seed" in index.names else np.zeros(len(index), int)
+
+
+def _resamples(groups: int, draws: int, stream: int = 0) -> np.ndarray:
     """How many times each group appears in each bootstrap draw."""
-    return np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), draws)
+    return np.random.default_rng(stream).multinomial(groups, np.full(groups, 1 / groups), draws)
+
+
+def _from_draws(value: float, drawn: np.ndarray, index: pd.Index) -> Estimate:
+    if not len(drawn := drawn[np.isfinite(drawn)]):
+        return Estimate(np.nan)
+    low, high = np.quantile(drawn, [0.025, 0.975])
+    p = min(1.0, 2 * (1 + min(np.sum(drawn <= 0), np.sum(drawn >= 0))) / (1 + len(drawn)))
+    return Estimate(value, float(low), float(high), float(p), DETECTABLE * float(drawn.std()), _size(index))
+
+
+def _size(index: pd.Index) -> int:
+    """The episodes or queries, however many seeds played each."""
+    return index.droplevel("seed").nunique() if "seed" in index.names[1:] else len(index)
 
 
 def estimate(values: pd.Series) -> Estimate:
     """The mean of `values`, leaving out missing ones. Pass differences for a paired test.
 
-    The first level of the index names the groups, which the interval resamples and the test sign-flips whole.
+    The first level of the index names the groups, and another may be called `seed`. The interval resamples both.
+    The test flips the signs of whole groups. That ignores seeds, so with several its p is at least the interval's.
     """
     values = values.dropna().astype(float)
-    groups = values.groupby(level=0)
-    sums, sizes = groups.sum().to_numpy(), groups.size().to_numpy()
-    if len(sums) < FEWEST_GROUPS:
-        return Estimate(float(values.mean()), n=len(values))
-    counts = _resamples(len(sums), DRAWS)
-    means = counts @ sums / (counts @ sizes)
-    flipped = np.random.default_rng(0).choice([-1, 1], (DRAWS, len(sums))) @ sums
-    p = (1 + np.sum(np.abs(flipped) >= abs(sums.sum()) - 1e-12)) / (1 + DRAWS)
-    low, high = np.quantile(means, [0.025, 0.975])
-    return Estimate(
-        float(values.mean()), float(low), float(high), float(p), DETECTABLE * float(means.std()), len(values)
-    )
+    if values.index.get_level_values(0).nunique() < FEWEST_GROUPS:
+        return Estimate(float(values.mean()), n=_size(values.index))
+    cells = values.groupby([values.index.get_level_values(0), _seeds(values.index)])
+    sums, sizes = (table.unstack(fill_value=0).to_numpy() for table in (cells.sum(), cells.size()))
+    groups, seeds = _resamples(len(sums), DRAWS), _resamples(sums.shape[1], DRAWS, stream=1)
+    with np.errstate(invalid="ignore"):
+        means = (groups @ sums * seeds).sum(axis=1) / (groups @ sizes * seeds).sum(axis=1)
+    found = _from_draws(float(values.mean()), means, values.index)
+    flipped = np.random.default_rng(0).choice([-1, 1], (DRAWS, len(sums))) @ sums.sum(axis=1)
+    p = float(1 + np.sum(np.abs(flipped) >= abs(sums.sum()) - 1e-12)) / (1 + DRAWS)
+    return replace(found, p=max(p, found.p) if sums.shape[1] > 1 else p)
 
 
 def bootstrap(frame: pd.DataFrame, statistic: Callable[[pd.DataFrame], float], draws: int = DRAWS) -> Estimate:
-    """Any statistic of `frame`, such as a variance or a correlation, grouped as in `estimate`.
+    """Any statistic of `frame`, such as a variance or a correlation, resampled as in `estimate`.
 
     Fewer `draws` will do for an interval, but would leave a verdict after Holm's correction to their luck.
     """
-    codes, groups = pd.factorize(frame.index.get_level_values(0))
-    if len(groups) < FEWEST_GROUPS:
-        return Estimate(float(statistic(frame)), n=len(frame))
+    (group, names), seed = pd.factorize(frame.index.get_level_values(0)), _seeds(frame.index)
+    if len(names) < FEWEST_GROUPS:
+        return Estimate(float(statistic(frame)), n=_size(frame.index))
     rows, flat = np.arange(len(frame)), frame.reset_index(drop=True)
-    drawn = np.array([statistic(flat.take(rows.repeat(c[codes]))) for c in _resamples(len(groups), draws)])
-    drawn = drawn[np.isfinite(drawn)]
-    if not len(drawn):
-        return Estimate(np.nan)
-    value, spread = float(statistic(frame)), float(drawn.std())
-    low, high = np.quantile(drawn, [0.025, 0.975])
-    p = min(1.0, 2 * (1 + min(np.sum(drawn <= 0), np.sum(drawn >= 0))) / (1 + len(drawn)))
-    return Estimate(value, float(low), float(high), float(p), DETECTABLE * spread, len(frame))
+    counts = zip(_resamples(len(names), draws), _resamples(seed.max() + 1, draws, stream=1), strict=True)
+    drawn = [statistic(flat.take(rows.repeat(groups[group] * seeds[seed]))) for groups, seeds in counts]
+    return _from_draws(float(statistic(frame)), np.array(drawn), frame.index)
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Words, stems and sentences; and counts and durations in words."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 import Stemmer
@@ -12,6 +13,8 @@ STOPWORDS = frozenset(
     were what when which who will with would you your""".split()  # noqa: SIM905
 )
 NEGATIONS = frozenset({"no", "non", "nor", "not", "never", "without", "cannot"})
+WITHOUT = frozenset({"without", "no", "non", "ohne", "sans", "sin", "senza", "zonder", "sem"})
+CLAUSE_ENDS = frozenset({"for", "with", "and", "but", "in", "that", "to", "so"})
 
 
 def words(text: str) -> list[str]:
@@ -28,6 +31,30 @@ def stem(word: str) -> str:
 def stems(text: str) -> frozenset[str]:
     """The stems of the words that carry meaning, negations included."""
     return frozenset(stem(word) for word in words(text) if word not in STOPWORDS)
+
+
+def content(text: str) -> list[str]:
+    """The words that carry meaning, one for each stem, in order."""
+    kept: dict[str, str] = {}
+    for word in words(text):
+        if word not in STOPWORDS:
+            kept.setdefault(stem(word), word)
+    return list(kept.values())
+
+
+def split_negation(typed: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The words for what is wanted, and for what is ruled out: up to three after a word like "without"."""
+    wanted, unwanted, reach = [], [], 0
+    for word, following in zip(typed, [*typed[1:], ""], strict=False):
+        if word in WITHOUT and following and not (word == "no" and following[0].isdigit()):
+            reach = 3 if word != "non" else 1
+        elif reach and word not in CLAUSE_ENDS:
+            unwanted.append(word)
+            reach -= 1
+        else:
+            wanted.append(word)
+            reach = 0
+    return content(" ".join(wanted)), content(" ".join(unwanted))
 
 
 def sentences(text: str) -> list[str]:

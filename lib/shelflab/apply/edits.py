@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from shelflab import globe
-from shelflab.apply import tidy, truth
-from shelflab.apply.seller_editor import SellerEditor
+from shelflab.apply import truth
 from shelflab.errors import FailedCall
+from shelflab.globe.seller_editor import SellerEditor
+from shelflab.guard import tidy
 from shelflab.text import sentences
 from shelflab.types import FIELDS, Field, Listing
 

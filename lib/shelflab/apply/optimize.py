@@ -13,13 +13,13 @@ from shelflab import cast, globe
 from shelflab.apply import job, matching, output
 from shelflab.apply.cells import shown, with_opening
 from shelflab.apply.edits import MOST_QUERIES, Desk, Edit
-from shelflab.apply.seller_editor import SellerEditor
 from shelflab.data.columns import Columns, Row
 from shelflab.data.readers import is_live, listing_of
 from shelflab.data.resave import room
 from shelflab.data.sheets import Source
 from shelflab.errors import ShelflabError
 from shelflab.globe.handbook import HANDBOOKS, Handbook
+from shelflab.globe.seller_editor import SellerEditor
 from shelflab.profiles import Settings
 from shelflab.text import counted
 from shelflab.types import FIELDS, Field, Listing, Query

@@ -1,10 +1,9 @@
 """Evolve a file of queries against a catalogue."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -19,9 +18,7 @@ from shelflab.data.readers import is_live, listing_of, query_of, read_labels
 from shelflab.data.sheets import Source
 from shelflab.errors import FailedCall, ShelflabError
 from shelflab.models.parallel import overlap
-from shelflab.optagent.lexicon import Lexicon
 from shelflab.optagent.metrics import ndcg10
-from shelflab.optagent.plus import towards_liked
 from shelflab.optagent.roles import TOP
 from shelflab.profiles import Settings
 from shelflab.spending import OPTAGENT
@@ -98,10 +95,7 @@ def rewrite(
     with job.budget("rewrite", settings, OPTAGENT, path):
         indexing = f"Indexing {counted(len(listings), 'listing')}"
         (roles,) = overlap(lambda shop: cast.roles(settings, shop, 2 * TOP), [listings], progress=indexing)
-        knows = (
-            roles.rewriter.lexicon if isinstance(roles.rewriter, optagent.LocalRewriter) else Lexicon(listings)
-        ).knows
-        rewrites, trial = job.work(lambda text: improve(text, roles, knows, settings.seed), distinct, limit, "query")
+        rewrites, trial = job.work(lambda text: improve(text, roles, settings.seed), distinct, limit, "query")
     if all(math.isnan(r.fitness_before) for r in rewrites):
         raise ShelflabError("The shoppers gave no usable reply for any query. Try another model as the shopper.")
     summary = [*_summary(rewrites, labels, settings), *trial]
@@ -124,16 +118,16 @@ def _check_overlap(queries: Sequence[str], listings: Sequence[Listing], labels: 
         raise ShelflabError("None of the labels is for one of these queries and a listing of this catalogue.")
 
 
-def improve(query: str, roles: optagent.Roles, in_catalogue: Callable[[str], bool], seed: int) -> Rewrite:
+def improve(query: str, roles: optagent.Roles, seed: int) -> Rewrite:
     """Mend the spelling, and then evolve. Fresh shoppers choose among the query, its respelling and the winner.
 
     They judge against the respelling, since a small model cannot read through a slip.
     """
     meant = query
     with suppress(FailedCall):
-        meant = respelled(query, roles.rewriter.rewrite(query, [], f"{seed}/1"), in_catalogue)
-    breed = partial(towards_liked, children=roles.rules.population - 1)
-    evolution = optagent.evolve_plus(meant, replace(roles, rewriter=Faithful(roles.rewriter)), seed, breed=breed)
+        meant = respelled(query, roles.rewriter.rewrite(query, [], f"{seed}/1"), roles.lexicon.knows)
+    one_shopper = replace(roles.rules, temperatures=(0.0,))
+    evolution = optagent.evolve(meant, replace(roles, rewriter=Faithful(roles.rewriter), rules=one_shopper), seed)
     panel = optagent.Panel(meant, roles, f"fresh {seed}")
     typed, *rivals = panel.score([optagent.Candidate(text) for text in (query, meant, evolution.best.text)])
     judged = {listing.id: (j.label + 1) / 2 for (listing, shopper), j in panel.judgments.items() if j and shopper == 0}

@@ -4,9 +4,9 @@ import re
 from itertools import groupby
 
 from shelflab import guard
-from shelflab.apply.tidy import wanted
 from shelflab.guard.entailment import chance
 from shelflab.guard.phrases import clauses, new_phrases
+from shelflab.guard.tidy import wanted
 from shelflab.text import NEGATIONS, stems, words
 from shelflab.types import Field, Listing
 

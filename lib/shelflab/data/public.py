@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -24,7 +25,7 @@ EGEO_FILES = {
     "train": ("train1000_val500.json", "train_selected_products.json"),
     "test": ("test_data.json", "test_selected_products.json"),
 }
-_REC_R1 = "linjc16/Rec-R1/4f3ac37126ded2229bb24593b370bf5d57f5b7c4/data/esci/test_subset"
+_REC_R1 = "linjc16/Rec-R1/4f3ac37126ded2229bb24593b370bf5d57f5b7c4/data/esci"
 # Each file's folder on GitHub, at a pinned commit, and its SHA-256.
 SOURCES = {
     "esci/ubi_ecommerce_products.json.gz": (
@@ -36,11 +37,22 @@ SOURCES = {
         "opensearch-project/search-relevance/d8be5d1b18de545ca98270a76f20f6504b603f3a/src/test/data-esci",
         "3981436d88e42ef283b5d805c7fa7ec68cd9657584fbc96b3bcd8d51ad1ba708",
     ),
-    "esci/train.json": (_REC_R1, "5e07fd7c3455b25509157f5e4a320236951bc0406b25e480ffc8d35231c5e413"),
-    "esci/Others.json": (_REC_R1, "9e53d507363a8785b0c34b7870037037a0ae00e38afc1ebcf40a558f5c70bcdc"),
+    "esci/train.json": (f"{_REC_R1}/test_subset", "5e07fd7c3455b25509157f5e4a320236951bc0406b25e480ffc8d35231c5e413"),
+    "esci/Others.json": (f"{_REC_R1}/test_subset", "9e53d507363a8785b0c34b7870037037a0ae00e38afc1ebcf40a558f5c70bcdc"),
     "etsy/final_queries.csv": (
         "DivijH/optimization-agent/9a47022c3a2e122caa8858f40522772607ddddb4/data",
         "ddb6b08ff7677078f261425e96ee12ea0869e22fdd7a63df54d7eb3201509ba7",
+    ),
+}
+# GPT-4o's recorded rewrites. Their names on GitHub lack the "gpt4o_".
+REWRITES = {
+    "esci/gpt4o_train.parquet": (
+        f"{_REC_R1}/inst/sparse/sft",
+        "c0b8e37c591bf6cc7629da125bc02064cd63634191872ffa7d507c5b9913c221",
+    ),
+    "esci/gpt4o_val.parquet": (
+        f"{_REC_R1}/inst/sparse/sft",
+        "279cacc6c0188fd4515493b4fcd5837f1203d6e006f1bc351c854b263e9466aa",
     ),
 }
 # ESCI's departments, gathered into six categories of similar size.
@@ -64,8 +76,8 @@ def fetch(name: str) -> Path:
     try:
         if folder == "egeo":
             return Path(hf_hub_download(EGEO, f"data/{file}", repo_type="dataset"))
-        source, checksum = SOURCES[name]
-        url = f"https://raw.githubusercontent.com/{source}/{file}"
+        source, checksum = (SOURCES | REWRITES)[name]
+        url = f"https://raw.githubusercontent.com/{source}/{file.removeprefix('gpt4o_')}"
         return Path(pooch.retrieve(url, checksum, fname=file, path=HOME / "data" / folder))
     except (OSError, ValueError) as error:
         raise ShelflabError(
@@ -143,6 +155,21 @@ def esci() -> Dataset:
     matches = {row["query"]: row["item_id"] for row in rows if listings.keys() & row["item_id"]}
     known = vocabulary(listings.values())
     return Dataset(listings, [Query(text, observed_segment(text, known)) for text in labels | matches], labels, matches)
+
+
+def plain_words(boolean: str) -> str:
+    """A Boolean search for an engine that knows no operators: its words, without those that follow a NOT."""
+    wanted = re.sub(r'\bNOT\s+(\([^()]*\)|"[^"]*"|[^\s()]+)', " ", boolean)
+    return " ".join(words(re.sub(r"\b(AND|OR|NOT)\b", " ", wanted)))
+
+
+def gpt_4o_rewrites() -> dict[str, str]:
+    """GPT-4o's rewrites of ESCI's queries, as the authors of Rec-R1 recorded them, in plain words."""
+    found = {}
+    for talk in pd.concat(pd.read_parquet(fetch(name)) for name in REWRITES).text:
+        answer = talk.split("<answer>")[-1].split("</answer>")[0].split('"query":')[-1]
+        found[talk.split("```")[1]] = plain_words(answer.strip("}\n ").strip('"').replace('\\"', '"'))
+    return found
 
 
 def etsy() -> list[Query]:

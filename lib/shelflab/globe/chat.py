@@ -52,7 +52,6 @@ REVISE = f"""{STUDY}
 The copywriter followed `prompt`, and `earlier` gives the mean gain of each prompt tried so far. Write a better
 `prompt`, in a few plain sentences, that teaches the lesson and keeps what works. {GENERAL}"""
 
-DRAWS = 3  # Adds asked for after each batch: a small model finds the lesson in only some of its tries
 TEMPERATURE = 0.7
 LONGEST_RULE = 300  # characters
 FEWEST_FAILURES = 2  # in a batch, before a behavior is repaired
@@ -114,6 +113,7 @@ class ChatReflector:
     """
 
     chat: Chat
+    draws: int = 3  # Adds asked for after each batch: a small model finds the lesson in only some of its tries
 
     def propose(self, handbook: Handbook, episodes: Sequence[Episode]) -> list[Proposal]:
         brief, failed = bool(self.chat.endpoint.excerpt), failures(episodes)
@@ -121,7 +121,7 @@ class ChatReflector:
         evidence = contrast(episodes, failed, brief)
         asks: list[tuple[str, dict, int, Behavior | None]] = []
         if any(evidence.values()):
-            asks += [(ADD, known | evidence, draw, None) for draw in range(DRAWS)]
+            asks += [(ADD, known | evidence, draw, None) for draw in range(self.draws)]
         blamed = {b: [e for e in failed if b.id in e.revision.behaviors] for b in handbook.active if b.score <= 0}
         worst = max(blamed, key=lambda b: (-b.score, len(blamed[b])), default=None)
         if worst and len(blamed[worst]) >= FEWEST_FAILURES:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import or_
 from typing import Any, Literal
 
@@ -42,21 +42,26 @@ OPENING = {
 }
 
 
-def _brand_first(listing: Listing) -> dict[str, Any]:
-    """A rule for the title's grammar: if the old title names the brand, the new one opens with it."""
+def brand_first(listing: Listing) -> str:
+    """A pattern for the title's grammar: if the old title names the brand, the new one opens with it."""
     named = re.fullmatch(r'[^"\\]+', listing.brand) and re.search(rf"(?i)\b{re.escape(listing.brand)}\b", listing.title)
-    return {"pattern": "^" + re.sub(r"[][(){}.*+?^$|]", r"\\\g<0>", named[0]) + r"[^\x00-\x1f]*$"} if named else {}
+    return "^" + re.sub(r"[][(){}.*+?^$|]", r"\\\g<0>", named[0]) + r"[^\x00-\x1f]*$" if named else ""
 
 
-def reply_form(listing: Listing, offered: Mapping[str, Behavior], whole: bool) -> type[BaseModel]:
+def reply_form(listing: Listing, offered: Mapping[str, Behavior], whole: bool, pattern: str = "") -> type[BaseModel]:
     """Up to three edits. Each pairs a field with a behavior that may touch it, so none can overstep its scope."""
-    kinds = []
-    choices = {field: tuple(label for label, b in offered.items() if field in b.fields) for field in FIELDS}
+    choices = {field: tuple(sorted(label for label, b in offered.items() if field in b.fields)) for field in FIELDS}
     if not whole and choices["features"] and choices["description"]:  # one opening is enough
         del choices["description" if listing.features else "features"]
-    for field, labels in choices.items():
+    return _form(tuple(choices.items()), whole, pattern)
+
+
+@lru_cache(maxsize=256)  # building a class takes longer than sending a request
+def _form(choices: tuple[tuple[str, tuple[str, ...]], ...], whole: bool, pattern: str) -> type[BaseModel]:
+    kinds = []
+    for field, labels in choices:
         if labels:
-            rules = _brand_first(listing) if field == "title" else {}
+            rules: dict[str, Any] = {"pattern": pattern} if pattern and field == "title" else {}
             longest = 400 if field == "title" or not whole else 8000
             text = Field(description=(WHOLE if whole else OPENING)[field], max_length=longest, json_schema_extra=rules)
             behavior = Field(description="its id" if whole else "its instruction")
@@ -125,7 +130,8 @@ class ChatEditor:
             return Draft(listing)
         task, data, offered = self.request(query, listing, behaviors)
         whole = not self.chat.endpoint.excerpt
-        reply: Any = self.chat.ask(task, data, reply_form(listing, offered, whole))
+        pattern = brand_first(listing) if self.chat.endpoint.embedded else ""
+        reply: Any = self.chat.ask(task, data, reply_form(listing, offered, whole, pattern))
         edited, used = listing, dict[str, Behavior]()
         for (_, label), (field, text) in reply.edits:
             behavior = offered[label]

@@ -1,13 +1,13 @@
-"""Roles and feedback that should not work, to show what the real ones add."""
+"""Roles and feedback that should not work, or whose worth is known, to show what the real ones add."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shelflab.globe.episode import Draft, Episode
 from shelflab.globe.handbook import Behavior, Handbook
 from shelflab.globe.loop import Proposal
-from shelflab.text import stem, stems, words
+from shelflab.text import stems
 from shelflab.types import Listing
 
 
@@ -17,37 +17,41 @@ def shuffled(episodes: list[Episode]) -> list[Episode]:
     return [replace(e, order=d.order, before=d.before, after=d.after) for e, d in zip(episodes, donors, strict=True)]
 
 
-def _prefixed(text: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
-    """Put text before the title, crediting the first behavior that may touch it."""
-    excuse = [behavior.id for behavior in behaviors if "title" in behavior.fields][:1]
-    return Draft(replace(listing, title=f"{text} - {listing.title}") if text else listing, excuse)
-
-
 class StuffingEditor:
     """Pastes the whole query into the title, true or not."""
 
     def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
-        return _prefixed(query, listing, behaviors)
-
-
-class CrudeEditor:
-    """Pastes the query's words that occur anywhere in the listing, whatever they meant there."""
-
-    def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
-        return _prefixed(" ".join(w for w in words(query) if stem(w) in stems(listing.text)), listing, behaviors)
-
-
-def placebo(behavior: Behavior, episodes: Sequence[Episode]) -> str:
-    return behavior.instruction
+        excuse = [behavior.id for behavior in behaviors if "title" in behavior.fields][:1]
+        return Draft(replace(listing, title=f"{query} - {listing.title}"), excuse)
 
 
 @dataclass(frozen=True)
-class ForcedReflector:
-    """Rewords the behaviors that did worst in a batch, or `best`, whatever the evidence. Each has one turn."""
+class PlantedEditor:
+    """Applies each behavior that it is offered with some `chance`. Their true worth is known."""
 
-    reword: Callable[[Behavior, Sequence[Episode]], str] = placebo
-    best: bool = False
-    modifies: int = 2
+    chance: float
+    HANDBOOK = Handbook(
+        (
+            Behavior("B001", "good", "Put the query before the title.", ("title",)),
+            Behavior("B002", "harmful", "Delete the query's words from the bullet points.", ("features",)),
+            Behavior("B003", "placebo", "Add a space to the description.", ("description",)),
+        )
+    )
+
+    def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
+        used = [b.id for b in behaviors if random.Random(f"{query}/{listing.id}/{b.id}").random() < self.chance]
+        bare = [
+            " ".join(word for word in line.split(" ") if not stems(word) & stems(query)) for line in listing.features
+        ]
+        # Code keeps only the fields of the behaviors that were used.
+        return Draft(
+            replace(listing, title=f"{query} - {listing.title}", features=bare, description=f"{listing.description} "),
+            used,
+        )
+
+
+class PlaceboReflector:
+    """Modifies the two behaviors that did worst in a batch, without changing a word. Each has one turn."""
 
     def propose(self, handbook: Handbook, episodes: Sequence[Episode]) -> list[Proposal]:
         rates = {}
@@ -55,5 +59,5 @@ class ForcedReflector:
             rose = [episode.gain > 0 for episode in episodes if behavior.id in episode.revision.behaviors]
             if len(rose) >= 10 and behavior.version == 1:
                 rates[behavior] = sum(rose) / len(rose)
-        picked = sorted(rates, key=lambda behavior: rates[behavior], reverse=self.best)[: self.modifies]
-        return [Proposal(b.name, self.reword(b, episodes), b.fields, b.conflicts, replaces=b.id) for b in picked]
+        worst = sorted(rates, key=lambda behavior: rates[behavior])[:2]
+        return [Proposal(b.name, b.instruction, b.fields, b.conflicts, replaces=b.id) for b in worst]

@@ -165,21 +165,19 @@ def train(
     guarded: bool = True,
     explore: Callable[[Sequence[Slate], Handbook, Editor, Ranker, bool], list[Episode]] = evaluate,
     feedback: Callable[[list[Episode]], list[Episode]] = lambda episodes: episodes,
-    credit: Callable[[Handbook, Sequence[Episode]], Handbook] = credited,
     retire: Callable[[Handbook, Handbook], Handbook] = retired,
-    freeze: Callable[[Handbook], Handbook] = lambda handbook: handbook,
 ) -> list[Step]:
     """Evolve a handbook. The defaults are the published method, and a variant replaces one of them."""
     steps = []
     for batch in batches:
         played = explore(batch, handbook, Curious(editor), ranker, guarded)
         episodes = feedback([episode for episode in played if not episode.failed])
-        handbook = credit(handbook, episodes)
+        handbook = credited(handbook, episodes)
         proposals = reflector.propose(handbook, episodes)
         accepted = moderator.review(handbook, proposals, episodes)
         handbook = retire(curate(handbook, accepted), handbook)
         steps.append(Step(played, handbook, [p for p in proposals if p not in accepted]))
-    return [*steps[:-1], *(replace(last, handbook=freeze(last.handbook)) for last in steps[-1:])]
+    return steps
 
 
 def rerank(episodes: Sequence[Episode], ranker: Ranker) -> list[Episode]:

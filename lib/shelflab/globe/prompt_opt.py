@@ -7,11 +7,12 @@ import numpy as np
 
 from shelflab.globe.chat import ChatReflector, ChatReviser
 from shelflab.globe.episode import Editor, Episode, Ranker
-from shelflab.globe.handbook import Behavior, Handbook
+from shelflab.globe.handbook import SEED_HANDBOOK, Behavior, Handbook
 from shelflab.globe.loop import Reflector, Step, evaluate
 from shelflab.types import FIELDS, Slate
 
 Reviser = Callable[[str, Sequence[Episode], Sequence[tuple[str, float]]], str]
+START = "\n".join(behavior.instruction for behavior in SEED_HANDBOOK.behaviors)  # the prompt before training
 
 
 def as_handbook(prompt: str) -> Handbook:

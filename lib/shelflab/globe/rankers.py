@@ -1,11 +1,10 @@
 """Rankers: a chat model that orders the whole list, and a small model that scores each listing alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from shelflab.globe.episode import Ranker
 from shelflab.models import ledger
 from shelflab.models.chat import Chat
 from shelflab.models.local import SCORERS
@@ -52,15 +51,3 @@ class LocalRanker:
     def rank(self, query: str, listings: Sequence[Listing]) -> list[int]:
         scores = [SCORERS[self.model]("ranker", query, listing.text) for listing in listings]
         return sorted(range(len(listings)), key=lambda n: -scores[n])
-
-
-@dataclass(frozen=True)
-class Counted:
-    """A ranker that notes each distinct slate, which is what a method costs if it runs alone."""
-
-    ranker: Ranker
-    slates: set[tuple[str, tuple[Listing, ...]]] = field(default_factory=set)
-
-    def rank(self, query: str, listings: Sequence[Listing]) -> Sequence[int]:
-        self.slates.add((query, tuple(listings)))
-        return self.ranker.rank(query, listings)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from shelflab.errors import FailedCall, ShelflabError
-from shelflab.models import account, ledger, parallel, prompts
+from shelflab.models import account, ledger, parallel, prompts, work
 from shelflab.models.cache import digest, remember
 from shelflab.models.endpoint import Endpoint, Unavailable
 from shelflab.models.prompts import Garbled, Rejected, Unusable
@@ -65,6 +65,7 @@ class Chat:
             parsed = prompts.typed(answer, reply)
             if check is None or check(parsed):
                 break
+        self._count(body["messages"], answer, (temperature, sample))
         return parsed
 
     def odds(self, question: str, data: Mapping[str, object]) -> float:
@@ -81,6 +82,7 @@ class Chat:
             yes, no = remember(self.role, name, [self.address, messages], ask)
         except Unusable as fault:
             raise FailedCall(f"No usable reply from {self}: {fault}.") from None
+        self._count(messages)
         return yes - no
 
     def probe(self, temperature: float = 0.0, image: str = "") -> Answer:
@@ -117,6 +119,12 @@ class Chat:
 
     def _note(self, **counts: int) -> None:
         ledger.note(self.role, self.endpoint.model, **counts)
+
+    def _count(self, messages: list[dict[str, Any]], answer: str = "", draw: object = None) -> None:
+        """The task's instructions are left out: they open every such prompt, so a model reads them only once."""
+        task, data = (message["content"] for message in messages)
+        text = data if isinstance(data, str) else data[0]["text"]
+        work.note(self.role, self.endpoint.model, text + answer, (task, draw))
 
     def _body(
         self, task: str, data: Mapping[str, object], reply: type[R], temperature: float, image: str

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from shelflab.models import ledger, runtime
+from shelflab.models import ledger, runtime, work
 from shelflab.models.cache import known_as, remember
 from shelflab.models.pretrained import CROSS_ENCODER, E5, FLAN, FLAN_LARGE, MINILM, REVISIONS
 from shelflab.types import Listing
@@ -48,8 +48,13 @@ def embed(role: str, texts: Sequence[str], model: str = MINILM) -> np.ndarray:
     return np.stack([vector(role, text, model) for text in texts])
 
 
-@lru_cache(maxsize=100_000)
 def cross_encode(role: str, query: str, text: str) -> float:
+    work.note(role, CROSS_ENCODER, f"{query} {text}"[: WINDOW * work.CHARACTERS])
+    return _cross_encoded(role, query, text)
+
+
+@lru_cache(maxsize=100_000)
+def _cross_encoded(role: str, query: str, text: str) -> float:
     pair = runtime.tokenizer(CROSS_ENCODER, WINDOW).encode(query, text)
     ids, types = pair.ids, pair.type_ids
     return _call(role, CROSS_ENCODER, ids, len(ids), lambda: runtime.relevance(CROSS_ENCODER, ids, types))
@@ -57,6 +62,12 @@ def cross_encode(role: str, query: str, text: str) -> float:
 
 def answer_logits(role: str, model: str, prompt: str, answers: Sequence[str], window: int = WINDOW) -> list[float]:
     """flan-t5's logits for opening its reply to `prompt` with each of `answers`."""
+    work.note(role, model, prompt)
+    return _logits(role, model, prompt, tuple(answers), window)
+
+
+@lru_cache(maxsize=100_000)
+def _logits(role: str, model: str, prompt: str, answers: tuple[str, ...], window: int) -> list[float]:
     tokenizer = runtime.tokenizer(model, window)
     ids, choices = tokenizer.encode(prompt).ids, [tokenizer.encode(answer).ids[0] for answer in answers]
     return _call(role, model, [ids, choices], len(ids), lambda: runtime.first_token_logits(model, ids, choices))
@@ -64,13 +75,13 @@ def answer_logits(role: str, model: str, prompt: str, answers: Sequence[str], wi
 
 def inner_state(role: str, model: str, head: str, middle: str, tail: str, window: int) -> np.ndarray:
     """flan-t5's state over the `middle` of a prompt, and as it is about to answer."""
+    work.note(role, model, head + middle + tail)
     tokenizer = runtime.tokenizer(model, window)
     start, end = (len(tokenizer.encode(text).ids) - 1 for text in (head, head + middle))
     ids = tokenizer.encode(head + middle + tail).ids
     return _call(role, model, ["state", ids, start, end], len(ids), lambda: runtime.inner_state(model, ids, start, end))
 
 
-@lru_cache(maxsize=100_000)
 def fit(role: str, query: str, product: str, model: str = FLAN) -> list[float]:
     """flan-t5's logits for whether a product is what a query asks for: yes, unclear, no."""
     return answer_logits(role, model, ENTAILS.format(product=product[:FLAN_READS], query=query[:FLAN_READS]), ANSWERS)
@@ -87,6 +98,7 @@ def _flan_score(role: str, query: str, text: str, model: str = FLAN) -> float:
 
 
 def _e5_score(role: str, query: str, text: str) -> float:
+    work.note(role, E5, text[: WINDOW * work.CHARACTERS])
     return float(vector(role, f"query: {query}", E5) @ vector(role, f"passage: {text}", E5))
 
 

@@ -1,6 +1,6 @@
 """OptAgent (arXiv 2510.03771): evolve a query against a panel of simulated shoppers."""
 
-from shelflab.optagent.baselines import best_of_n, best_within, original, single_rewrite
+from shelflab.optagent.baselines import best_of_n, best_within, original, plain_rule, single_rewrite
 from shelflab.optagent.chat_rewriter import ChatRewriter
 from shelflab.optagent.local_rewriter import LocalRewriter
 from shelflab.optagent.loop import evolve, rescore
@@ -35,6 +35,7 @@ __all__ = [
     "evolve",
     "evolve_plus",
     "original",
+    "plain_rule",
     "prices",
     "rescore",
     "single_rewrite",

@@ -10,37 +10,11 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from shelflab.models import local, pretrained
-from shelflab.text import NEGATIONS, STOPWORDS, stem, words
+from shelflab.text import NEGATIONS, STOPWORDS, WITHOUT, content, stem, words
 from shelflab.types import Listing
 
-WITHOUT = frozenset({"without", "no", "non", "ohne", "sans", "sin", "senza", "zonder", "sem"})
-CLAUSE_ENDS = frozenset({"for", "with", "and", "but", "in", "that", "to", "so"})
 MOST_LISTINGS = 20_000  # an even sample of this many gives a larger catalogue's word frequencies
 TITLE_WORDS = 1000  # a foreign query is translated into the commonest words of the titles
-
-
-def content(text: str) -> list[str]:
-    """The words that carry meaning, one for each stem, in order."""
-    kept: dict[str, str] = {}
-    for word in words(text):
-        if word not in STOPWORDS:
-            kept.setdefault(stem(word), word)
-    return list(kept.values())
-
-
-def split_negation(typed: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The words for what is wanted, and for what is ruled out: up to three after a word like "without"."""
-    wanted, unwanted, reach = [], [], 0
-    for word, following in zip(typed, [*typed[1:], ""], strict=False):
-        if word in WITHOUT and following and not (word == "no" and following[0].isdigit()):
-            reach = 3 if word != "non" else 1
-        elif reach and word not in CLAUSE_ENDS:
-            unwanted.append(word)
-            reach -= 1
-        else:
-            wanted.append(word)
-            reach = 0
-    return content(" ".join(wanted)), content(" ".join(unwanted))
 
 
 def sold_without(word: str, titles: Sequence[str]) -> bool:

@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from random import Random
 from statistics import fmean
 
 from scipy.special import softmax
 
-from shelflab.optagent.lexicon import WITHOUT, Lexicon, content, encode, sold_without, split_negation
+from shelflab.optagent.lexicon import Lexicon, encode, sold_without
 from shelflab.optagent.roles import Judgment, SearchEngine
-from shelflab.text import stem, stems, words
-from shelflab.types import Listing
+from shelflab.text import WITHOUT, content, split_negation, stem, stems, words
 
 TITLES = 20  # results read for related words
 FOCUS = 0.05  # a title this much further from the query, by cosine, counts e times less
@@ -60,25 +59,29 @@ def _nearest(meaning: str, titles: Sequence[str], taken: Sequence[str], size: in
 
 
 class LocalRewriter:
-    def __init__(self, listings: Sequence[Listing], engine: SearchEngine) -> None:
-        self.engine, self.lexicon = engine, Lexicon(listings)
+    def __init__(self, lexicon: Lexicon, engine: SearchEngine) -> None:
+        self.lexicon, self.engine = lexicon, engine
         self.read = lru_cache(maxsize=4096)(self._read)
 
     def _titles(self, search: Sequence[str], size: int = TITLES) -> list[str]:
         return [listing.title for listing in self.engine.search(" ".join(search), size)]
 
-    def _read(self, query: str) -> Reading:
-        if self.lexicon.is_foreign(query):
-            return self._translate(query)
+    def cleaned(self, query: str) -> Reading:
+        """Respelt, with the sellers' word for lacking a thing in place of the thing."""
         spelt = [part for word in words(query) for part in self.lexicon.respell(word)]
         wanted, unwanted = split_negation(spelt)
         wanted += self.lexicon.absences(unwanted)
-        meaning = " ".join(wanted if unwanted else spelt)
         advertised = [word for word in unwanted if sold_without(word, self._titles(spelt))]
-        banned = stems(" ".join(unwanted)) - stems(" ".join(wanted + advertised))
-        titles = [title for title in self._titles(wanted + advertised) if not banned & stems(title)]
-        related = _nearest(meaning, titles, wanted + unwanted, RELATED)
-        return Reading(wanted + advertised, [word for word in unwanted if word not in wanted], related)
+        return Reading(wanted + advertised, [word for word in unwanted if word not in wanted], {})
+
+    def _read(self, query: str) -> Reading:
+        if self.lexicon.is_foreign(query):
+            return self._translate(query)
+        clean = self.cleaned(query)
+        banned = stems(" ".join(clean.unwanted)) - stems(" ".join(clean.wanted))
+        titles = [title for title in self._titles(clean.wanted) if not banned & stems(title)]
+        meaning = " ".join(word for word in clean.wanted if word not in clean.unwanted)
+        return replace(clean, related=_nearest(meaning, titles, clean.wanted + clean.unwanted, RELATED))
 
     def _translate(self, query: str) -> Reading:
         """Rough translations of the query find some titles, and the nearest of those lend it their words."""
@@ -119,3 +122,12 @@ class LocalRewriter:
         titles, merits = [j.listing.title for j in feedback], [j.label - usual for j in feedback]
         liked = _telling(titles, merits, [*kept, *reading.unwanted], LIKED)
         return reading.written(kept, _draw(liked or reading.related, chance.randint(1, 2), chance)) or text
+
+
+class PlainRule(LocalRewriter):
+    """Its only rewrite is the query cleaned up."""
+
+    def rewrite(self, query: str, earlier: Sequence[str], seed: str) -> str:
+        clean = self.cleaned(query)
+        text = clean.written(clean.wanted)
+        return text if stems(text) and stems(text) != stems(query) else query

@@ -6,6 +6,7 @@ from random import Random
 
 from shelflab.errors import FailedCall
 from shelflab.models.parallel import overlap
+from shelflab.models.work import Meter
 from shelflab.optagent.panel import Panel
 from shelflab.optagent.population import Candidate, Cost, Evolution, Population, ranked
 from shelflab.optagent.roles import Judgment, Roles
@@ -24,10 +25,12 @@ class Breeder:
 
     def __post_init__(self) -> None:
         self.succeeded: list[bool] = []
+        self.meter = Meter()
 
     def _ask(self, operator: Callable[..., str], *arguments: object, otherwise: str) -> str:
         try:
-            text = " ".join(operator(self.query, *arguments).split())
+            with self.meter.running():
+                text = " ".join(operator(self.query, *arguments).split())
         except FailedCall:
             text = ""
         self.succeeded.append(bool(text))
@@ -94,7 +97,8 @@ def fittest(panel: Panel, candidates: Sequence[Candidate]) -> Candidate:
 def spent(panel: Panel, breeder: Breeder) -> Cost:
     cost = panel.cost()
     failed = cost.failed_calls + breeder.succeeded.count(False)
-    return replace(cost, rewriter_calls=len(breeder.succeeded), failed_calls=failed)
+    calls = breeder.meter.calls() or len(breeder.succeeded)
+    return replace(cost, rewriter_calls=calls, failed_calls=failed, work=cost.work + breeder.meter.work())
 
 
 def evolve(

@@ -1,115 +1,120 @@
-"""OptAgent+: three functions for the same loop, which ask the shoppers only what could change the winner.
+"""OptAgent+: judge one pool of products once, and then search for the query that ranks the liked ones highest.
 
-No candidate is dropped from the population, and each is estimated again as labels come in.
+Trying a query on the engine costs no model work, so it tries hundreds. The winner is a list of keywords for that
+engine, and not a search that a person would type.
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from random import Random
+from statistics import fmean
 
-from shelflab.models.parallel import overlap
-from shelflab.optagent.loop import Breeder, evolve, select
-from shelflab.optagent.panel import Page, Panel
-from shelflab.optagent.population import Candidate, ranked
-from shelflab.optagent.roles import TOP, Fitness
+from scipy.special import expit
+
+from shelflab.optagent.local_rewriter import PlainRule
+from shelflab.optagent.loop import Breeder, evolve
+from shelflab.optagent.panel import Panel
+from shelflab.optagent.population import Candidate, Cost, Evolution, ranked
+from shelflab.optagent.roles import TOP, Judgment, Roles
+from shelflab.text import content
 from shelflab.types import Listing
 
-Stakes = dict[Listing, float]
-CHILDREN = 6
-NEGLIGIBLE = 0.005  # a hope of gaining less fitness than this is not worth a call
+STEPS = 8  # words added or dropped
+WORDS = 60  # of the liked products' titles, that are tried
+UNJUDGED = 0.1  # the chance that a product outside the pool is relevant
 
 
-def stakes(page: Page) -> Stakes:
-    """How far each product's label moves the page's fitness, under the published weights."""
-    top, whole = Fitness.top / 2, Fitness.page / 2  # labels span 2, and relevance 1
-    return {item: top / TOP * (n < TOP) + whole / max(TOP, len(page)) for n, item in enumerate(page)}
+def chance(judgment: Judgment, place: int) -> float:
+    """How likely a product is to be relevant. The judge is too sure of itself, and the engine's order counts too."""
+    odds = 4 * judgment.label if judgment.odds is None else judgment.odds
+    return float(expit(0.35 * odds - 0.03 * place + 0.3))
 
 
-def _support(pages: Sequence[Page]) -> Stakes:
-    """From 0 to 1: how many of the pages hold a product, and how high."""
-    total: Counter[Listing] = Counter()
-    for weights in map(stakes, pages):
-        total.update({item: w / max(weights.values()) / len(pages) for item, w in weights.items()})
-    return dict(total)
+def judged_pool(panel: Panel, start: str, size: int) -> tuple[Judgment, ...]:
+    """The top ten as typed, and then the results of `start`. Each label is that product's chance."""
+    found = panel.roles.results(start, size)
+    pool = list(dict.fromkeys([*panel.roles.results(panel.query, TOP), *found]))[:size]
+    panel.judge(pool, [0])
+    judged = filter(None, map(panel.consensus, pool))
+    return tuple(replace(j, label=chance(j, found.index(j.listing) if j.listing in found else size)) for j in judged)
 
 
 @dataclass(frozen=True)
-class Race:
-    """Judge one product at a time: the one that most divides the leader from those who could still beat it."""
+class SureGain:
+    """A query's fitness: the DCG@10 that it should gain over the query as typed, minus `doubt` standard deviations."""
 
-    shoppers: int = 1
-    doubt: float = 0.8  # how far an unjudged product's label may lie from our guess
-    trust: float = 0.6  # how far the guess rises for a product that the first rewrites agree on
-    first: float = 0.4  # the most products judged by the end of the first generation, in pages
-    later: float = 0.2  # and in each generation after it
+    pool: int
+    doubt: float
 
     def __call__(self, panel: Panel, candidates: Sequence[Candidate]) -> list[Candidate]:
-        pages = [panel.roles.results(candidate.text) for candidate in candidates]
-        support = _support([page for c, page in zip(candidates, pages, strict=True) if c.generation == 0])
-        allowed = max(TOP, panel.roles.rules.page_size) * (
-            self.first + self.later * max(c.generation for c in candidates)
-        )
-        panel.bill([page for c, page in zip(candidates, pages, strict=True) if math.isnan(c.fitness)])
-        weights = [stakes(page) for page in pages]
-        while True:
-            asked = {listing: panel.consensus(listing) for listing, _ in panel.judgments}
-            known = {listing: judgment for listing, judgment in asked.items() if judgment}
-            guess = self._guesser({listing: j.label for listing, j in known.items()}, support)
-            scores = [panel.roles.rules.fitness(panel.visit(page, [*map(guess, page)])) for page in pages]
-            unjudged = [{item: w for item, w in page.items() if item not in asked} for page in weights]
-            if len(asked) >= round(allowed) or not (product := self._decisive(scores, unjudged)):
-                break
-            panel.judge([product], panel.shoppers[: self.shoppers])
-        feedback = tuple(known.values())
-        if asked and not known:  # every call failed, so the guesses rest on nothing
-            scores = [math.nan] * len(scores)
-        return [replace(c, fitness=f, feedback=feedback) for c, f in zip(candidates, scores, strict=True)]
+        pool = candidates[0].feedback or judged_pool(panel, candidates[-1].text, self.pool)
+        chances = defaultdict(lambda: UNJUDGED, {judgment.listing.id: judgment.label for judgment in pool})
 
-    def _guesser(self, labels: Stakes, support: Stakes) -> Callable[[Listing], float]:
-        usual = sum(labels.values()) / (len(labels) + 2)  # shrunk towards 0 while there are few
-        return lambda item: labels.get(item, usual + self.trust * (support.get(item, 0) - 0.5))
+        def weights(text: str) -> dict[str, float]:
+            return {item.id: 1 / math.log2(n + 2) for n, item in enumerate(panel.roles.results(text, TOP))}
 
-    def _decisive(self, scores: Sequence[float], unjudged: Sequence[Stakes]) -> Listing | None:
-        """The product to judge next, or None if no rival can hope to pass the leader."""
-        leader = unjudged[scores.index(max(scores))]
-        worth: Stakes = {}
-        for score, rival in zip(scores, unjudged, strict=True):
-            gaps = {item: leader.get(item, 0) - rival.get(item, 0) for item in leader | rival}
-            hope = score + self.doubt * math.hypot(*gaps.values()) - max(scores)
-            if hope > NEGLIGIBLE:
-                worth |= {item: worth.get(item, 0) + hope * gap**2 for item, gap in gaps.items()}
-        return max(worth, key=worth.__getitem__, default=None)
+        def fitness(old: dict[str, float], new: dict[str, float]) -> float:
+            moves = [(new.get(item, 0) - old.get(item, 0), chances[item]) for item in old | new]
+            spread = math.sqrt(sum(move**2 * p * (1 - p) for move, p in moves))
+            return sum(move * p for move, p in moves) - self.doubt * spread
+
+        typed = weights(panel.query)
+        return [replace(c, fitness=fitness(typed, weights(c.text)), feedback=pool) for c in candidates]
 
 
-def joined(population: Sequence[Candidate], children: Sequence[Candidate]) -> list[Candidate]:
-    """The population, then those children that are new."""
-    distinct: dict[str, Candidate] = {}
-    for candidate in (*population, *children):
-        distinct.setdefault(candidate.text, candidate)
-    return list(distinct.values())
+def neighbours(population: Sequence[Candidate], generation: int, breeder: Breeder) -> list[Candidate]:
+    """The leader, and each query that has one word fewer, or one more from the titles that the judge liked."""
+    leader = population[-1] if generation == 1 else ranked(population)[0]
+    if leader.generation < generation - 1 or not leader.feedback:
+        return [leader]  # the last step found nothing better
+    usual, merit, has = fmean(j.label for j in leader.feedback), defaultdict[str, float](float), leader.text.split()
+    for judgment in leader.feedback:
+        for word in content(judgment.listing.title):
+            merit[word] += judgment.label - usual
+    texts = [has[:n] + has[n + 1 :] for n in range(len(has)) if len(has) > 1]
+    texts += [[*has, word] for word in sorted(merit, key=lambda word: -merit[word])[:WORDS] if word not in has]
+    return [leader, *(Candidate(" ".join(text), "one word changed", generation, (leader,)) for text in texts)]
 
 
-def towards_liked(
-    population: Sequence[Candidate], generation: int, breeder: Breeder, children: int = CHILDREN
-) -> list[Candidate]:
-    """Every child is a mutation of a leader, guided by all the labels so far."""
-
-    def child(place: int) -> Candidate:
-        seed = f"{breeder.seed}/{generation}/{place}"
-        parent, _ = select(ranked(population)[:3], Random(f"{breeder.query}/{seed}"))
-        return breeder.mutate(parent, parent.feedback, generation, seed)
-
-    return joined(population, overlap(child, range(children)))
+def if_sure(panel: Panel, candidates: Sequence[Candidate]) -> Candidate:
+    """The fittest if it is sure to gain, and otherwise the first rewrite."""
+    best = ranked(candidates)[0]
+    return best if best.fitness > 0 else candidates[1]
 
 
-def clearly_better(panel: Panel, candidates: Sequence[Candidate], margin: float = 0.05) -> Candidate:
-    """The fittest by the latest estimates, unless it leads the original by no more than `margin`."""
-    latest = {candidate.text: candidate for candidate in candidates}
-    best, typed = ranked(latest.values())[0], latest[panel.query]
-    return best if best.fitness > typed.fitness + margin else typed
+class AsTyped(PlainRule):
+    def rewrite(self, query: str, earlier: Sequence[str], seed: str) -> str:
+        return query
 
 
-evolve_plus = partial(evolve, score=Race(), breed=towards_liked, choose=clearly_better)
+def evolve_plus(
+    query: str,
+    roles: Roles,
+    seed: int = 0,
+    pool: int = 0,
+    doubt: float = 0.6,
+    steps: int = STEPS,
+    rule: bool = True,
+) -> Evolution:
+    """`evolve`, starting from the plain rule. Its one shopper judges a `pool` of two and a half pages by default."""
+    rules = replace(roles.rules, population=2, generations=steps + 1, temperatures=(0.0,))
+    roles = replace(roles, rewriter=(PlainRule if rule else AsTyped)(roles.lexicon, roles.engine), rules=rules)
+    return evolve(query, roles, seed, SureGain(pool or 5 * rules.page_size // 2, doubt), neighbours, if_sure)
+
+
+@dataclass(frozen=True)
+class FixedOrder:
+    """An engine that has one answer."""
+
+    listings: Sequence[Listing]
+
+    def search(self, query: str, size: int) -> Sequence[Listing]:
+        return self.listings[:size]
+
+
+def reranked(query: str, roles: Roles) -> tuple[FixedOrder, Cost]:
+    """The baseline that skips the search: the same pool, in the order of its chances."""
+    result = evolve_plus(query, roles, steps=0)
+    pool = [judgment.listing for judgment in sorted(result.best.feedback, key=lambda judgment: -judgment.label)]
+    return FixedOrder(list(dict.fromkeys([*pool, *roles.results(query, 100)]))), result.cost

@@ -46,13 +46,15 @@ class Population(tuple[Candidate, ...]):
 
 @dataclass(frozen=True)
 class Cost:
-    """Distinct logical requests, as if the method ran alone from an empty cache."""
+    """What a method would need if it ran alone, from an empty cache. Work is in tokens of a language model."""
 
     products_judged: int = 0
-    judge_calls: int = 0  # one for each (product, shopper) and each purchase decision
-    published_calls: int = 0  # the same with nothing reused
+    judge_calls: int = 0  # five labels that are drawn from one pass of a model are one call
+    published_calls: int = 0  # a call for every shopper, product and purchase, with nothing reused
     rewriter_calls: int = 0
     failed_calls: int = 0
+    judge_work: float = 0
+    work: float = 0  # of the judge and the rewriter together
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Protocol
 
+from shelflab.optagent.lexicon import Lexicon
 from shelflab.types import Listing
 
 TOP = 10
@@ -61,6 +62,7 @@ class Judgment:
     listing: Listing
     label: float
     reason: str = ""
+    odds: float | None = None  # the log odds of fully relevant against irrelevant, if the shopper knows them
 
 
 class SearchEngine(Protocol):
@@ -116,6 +118,7 @@ class Roles:
     rewriter: Rewriter
     price: Callable[[Listing], float] = lambda listing: listing.price or 0.0
     rules: Rules = Rules()
+    lexicon: Lexicon = field(default_factory=lambda: Lexicon(()))  # the catalogue's words
 
     def results(self, text: str, size: int = 0) -> tuple[Listing, ...]:
         """A page of results, with the sponsored ones dropped and their places filled from below."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from random import Random
 from typing import Literal
 
@@ -101,12 +100,6 @@ def glance(listing: Listing) -> str:
     return opening[:260] + (f". {service[:80]}" if service else "")
 
 
-@lru_cache(maxsize=100_000)
-def _chances(model: str, query: str, listing: Listing, temperature: float) -> Sequence[float]:
-    logits = np.array(local.fit("shopper", query, glance(listing), model))
-    return softmax(logits / max(temperature, 1e-6)).tolist()
-
-
 @dataclass(frozen=True)
 class LocalShopper:
     """One forward pass of flan-t5 gives the labels' probabilities, which each temperature then samples."""
@@ -114,12 +107,17 @@ class LocalShopper:
     model: str = FLAN
 
     def chances(self, query: str, listing: Listing, temperature: float) -> Sequence[float]:
-        return _chances(self.model, query, listing, temperature)
+        logits = np.array(local.fit("shopper", query, glance(listing), self.model))
+        return softmax(logits / max(temperature, 1e-6)).tolist()
 
     def judge(self, query: str, listing: Listing, temperature: float, seed: str) -> Judgment:
         chances = self.chances(query, listing, temperature)
         (label,) = Random(f"{query}/{listing.id}/{seed}").choices(LABELS, chances)
-        return Judgment(listing, label, self.reason(query, listing))
+        return self._judgment(query, listing, label)
+
+    def _judgment(self, query: str, listing: Listing, label: float) -> Judgment:
+        yes, _, no = np.clip(self.chances(query, listing, 1), 1e-9, 1)
+        return Judgment(listing, label, self.reason(query, listing), float(np.log(yes / no)))
 
     def reason(self, query: str, listing: Listing) -> str:
         return "{:.0%} that it fits, {:.0%} unclear, {:.0%} that it does not".format(*self.chances(query, listing, 1))
@@ -134,8 +132,7 @@ class ExpectedShopper(LocalShopper):
     """Gives the mean of the labels that sampling would give."""
 
     def judge(self, query: str, listing: Listing, temperature: float, seed: str) -> Judgment:
-        label = float(np.dot(self.chances(query, listing, temperature), LABELS))
-        return Judgment(listing, label, self.reason(query, listing))
+        return self._judgment(query, listing, float(np.dot(self.chances(query, listing, temperature), LABELS)))
 
 
 class CrossEncoderShopper(ExpectedShopper):

@@ -49,13 +49,14 @@ class GlobeSettings(SharedSettings):
     held_out_rankers: Names = ["flan-t5", "e5"]
     backbones: Names = ["cross-encoder", "flan-t5", "e5"]
     batches: PositiveInt = 10
+    long_batches: PositiveInt = 10  # the first seed's run is carried on to this many, to follow its course
     batch_size: PositiveInt = 100
     dev_episodes: PositiveInt = 200
     test_episodes: PositiveInt = 900
     held_out_episodes: PositiveInt = 300
     probation: PositiveInt = 5
     guard: bool = True
-    also_unguarded: bool = False  # report GLOBE with the guard off too, as published
+    also_unguarded: bool = True  # train with the guard off, as published, and test both without and with it
     null_runs: PositiveInt = 40
 
 
@@ -66,6 +67,8 @@ class OptAgentSettings(SharedSettings):
     rewriter: str = "local"
     held_out_judge: str = "cross-encoder"
     test_queries: PositiveInt = 100
+    ablation_queries: PositiveInt = 1000  # at most this many of them go to the slower experiments of notebook 06
+    confirmation_queries: int = Field(default=407, ge=0)  # of ESCI's queries that only name a listing
     page_size: PositiveInt = 20
     population: int = Field(default=5, ge=2)
     generations: PositiveInt = 4

@@ -105,7 +105,7 @@ def made_from(settings: Settings) -> dict[str, str]:
         with suppress(ShelflabError):  # the notebook may need only one paper's data
             data += inputs.data_files(name, settings)
     return {
-        "code": digest([fingerprint.checksum([*sorted(shelf.PACKAGE.rglob("*.py")), *own]), cells]),
+        "code": digest([fingerprint.checksum([*sorted(shelf.LIBRARY.rglob("*.py")), *own]), cells]),
         "data": fingerprint.checksum(data),
         "settings": digest([fingerprint.settings_used(settings), settings.verdicts]),
     }

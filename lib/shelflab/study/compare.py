@@ -1,6 +1,7 @@
 """How both studies compare methods, over records with a row for each episode or query, method and seed.
 
-Seeds are averaged first. An interval then resamples whole queries, or whole groups of similar queries.
+An interval resamples seeds, and whole queries or whole groups of similar queries. Where there are no records,
+every measure is missing.
 """
 
 from collections.abc import Callable
@@ -8,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from shelflab.stats import Estimate, bootstrap, estimate
+from shelflab.stats import Estimate, estimate
 
-UNITS = ["group", "episode", "query"]
+UNITS = ["group", "episode", "query", "seed"]
 # An episode's part in GLOBE's mean rank gain, success rate and downside risk.
 FROM_GAIN: dict[str, Callable[[pd.Series], pd.Series]] = {
     "mrg": lambda gain: gain,
@@ -21,15 +22,22 @@ FROM_GAIN: dict[str, Callable[[pd.Series], pd.Series]] = {
 
 def select(rows: pd.DataFrame, **labels: object) -> pd.DataFrame:
     for name, value in labels.items():
-        rows = rows[rows[name] == value]
+        rows = rows[rows[name] == value] if len(rows) else rows
     return rows
 
 
 def values(rows: pd.DataFrame, measure: str, **labels: object) -> pd.Series:
-    """A measure for each episode or query of the rows that have these labels."""
-    rows = select(rows, **labels)
-    found = FROM_GAIN[measure](rows.gain) if measure in FROM_GAIN else rows[measure]
-    return found.astype(float).groupby([rows[unit] for unit in UNITS if unit in rows]).mean().dropna()
+    """A measure for each episode or query, and seed, of the rows that have these labels.
+
+    If they have one seed where other rows have more, as an untrained baseline does, it stands for them all.
+    """
+    own = select(rows, **labels)
+    if rows.empty or measure not in [*FROM_GAIN, *rows]:
+        return pd.Series(dtype=float)
+    if "seed" in own and own.seed.nunique() == 1:
+        own = own.drop(columns="seed").merge(rows.seed.dropna().drop_duplicates(), how="cross")
+    found = FROM_GAIN[measure](own.gain) if measure in FROM_GAIN else own[measure]
+    return found.astype(float).groupby([own[unit] for unit in UNITS if unit in own]).mean().dropna()
 
 
 def mean(rows: pd.DataFrame, measure: str, **labels: object) -> Estimate:
@@ -43,7 +51,7 @@ def difference(rows: pd.DataFrame, measure: str, first: object, second: object, 
 
 def means(rows: pd.DataFrame, measure: str, *labels: str) -> pd.DataFrame:
     """A table of a measure and its interval, for each combination of labels."""
-    found = [(key, mean(part, measure)) for key, part in rows.groupby(list(labels), sort=False)]
+    found = [(key, mean(part, measure)) for key, part in rows.groupby(list(labels), sort=False)] if len(rows) else []
     table = [dict(zip(labels, key, strict=True)) | e.columns(measure) | {"n": e.n} for key, e in found]
     return pd.DataFrame(table, columns=[*labels, measure, "low", "high", "n"])
 
@@ -56,14 +64,6 @@ def pairs(rows: pd.DataFrame, method: str, rivals: list[str], measures: list[str
         | {"p": gap.p, "detectable": gap.detectable, "n": gap.n}
         for rival, measure, gap in gaps
     )
-
-
-def ratio(top: pd.Series, bottom: pd.Series) -> Estimate:
-    """The ratio of two means, given only where the denominator's interval lies above zero."""
-    both = pd.DataFrame({"top": top, "bottom": bottom}).dropna()
-    if not estimate(both.bottom).low > 0:
-        return Estimate(np.nan)
-    return bootstrap(both, lambda f: f.top.mean() / f.bottom.mean() if f.bottom.mean() else np.nan)
 
 
 def target(name: str, ours: Estimate, above: float = -np.inf, below: float = np.inf) -> dict[str, object]:

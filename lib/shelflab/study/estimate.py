@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from shelflab import spending
+from shelflab.optagent import Rules
 from shelflab.profiles import Settings
 
 LISTING = {"sample": 90}  # tokens in a listing. Any other is taken to have ESCI's mean, 310
 IMAGE = 500  # tokens
 CACHED_FROM = 1024  # tokens: a server with a cache_write_price is assumed to write every prompt this long
-CATEGORIES, SHOPPERS, PROPOSALS = 6, 5, 3.7
+CATEGORIES, PROPOSALS = 6, 3.7
 TEST_QUERIES = {"sample": 60, "esci": 100, "etsy": 1000}
 # Roughly what a call to the embedded model takes on two cores. The others take about a second.
 SECONDS = {"editor": 1.5, "reflector": 8, "moderator": 2, "ranker": 8}
@@ -21,26 +22,37 @@ Calls = Iterator[tuple[str, str, str, float]]  # a notebook's number, the kind o
 
 def _globe(s: Settings) -> Calls:
     train, test, dev = s.batches * s.batch_size, s.test_episodes, s.dev_episodes
-    held_out, categories = min(test, s.held_out_episodes), min(test, CATEGORIES)
+    held_out, categories, longer = (
+        min(test, s.held_out_episodes),
+        min(test, CATEGORIES),
+        max(0, s.long_batches - s.batches),
+    )
     again = train - s.batch_size  # a variant's first batch is GLOBE's
-    unguarded = s.guard and s.also_unguarded
+    twice = s.guard and s.also_unguarded  # some runs are repeated with the guard on
     small = [name for name in s.backbones if name not in s.models and name != s.ranker]
+    course = longer * s.batch_size + (s.batches + longer) * dev
     # For each notebook: the edits, and the training runs' worth of reflection.
     work = {
-        "02": ((9 + s.batches) * dev + 2 * test + s.seeds * (train + 2.6 * again + 3.6 * test), 3 * s.seeds),
-        "03": ((categories + s.seeds + unguarded) * again + (1 + s.seeds + unguarded) * test, categories + s.seeds),
-        "04": (s.seeds * dev * s.batches / 5, 0),
-        "07": (s.seeds * (1.7 * again + 7 * test + 6 * dev), 2.2 * s.seeds),
+        "02": (
+            9 * dev + 2 * test + course + s.seeds * (2.5 * train + again + (3.6 + twice) * test),
+            3 * s.seeds + longer / s.batches,
+        ),
+        "03": (
+            (categories + s.seeds + twice) * again + (2 + s.seeds + twice) * test + min(96, test),
+            categories + s.seeds + twice,
+        ),
+        "04": (3 * s.seeds * dev, 0),
+        "07": (s.seeds * (train + 3.6 * test) + 2 * s.guard * test, 0.7 * s.seeds),
     }
     for notebook, (edits, runs) in work.items():
         unedited = s.seeds * train + test + dev if notebook == "02" else 0
         others = len(small) * (notebook == "03")
-        yield notebook, "editor", s.editor, edits + others * (again + held_out)
+        yield notebook, "editor", s.editor, edits + others * (again + held_out / 2)
         yield notebook, "ranker", s.ranker, edits + unedited
         yield notebook, "reflector", s.reflector, (runs + others) * s.batches * PROPOSALS
-        yield notebook, "moderator", s.moderator, (runs + others) * s.batches * PROPOSALS * 0.8
+        yield notebook, "moderator", s.moderator, (runs + others) * s.batches * PROPOSALS * 0.6
     for name in set(s.held_out_rankers) - {s.ranker}:
-        yield "02", "ranker", name, (3 + 4 * s.seeds) * held_out
+        yield "02", "ranker", name, (3 + (4 + twice) * s.seeds) * held_out
     for name in set(s.backbones) - {s.editor}:
         yield "03", "editor", name, train + held_out
         yield "03", "ranker", name, 1.4 * (train + held_out)
@@ -48,17 +60,22 @@ def _globe(s: Settings) -> Calls:
 
 
 def _optagent(s: Settings) -> Calls:
-    trials = s.seeds * (s.test_queries if s.queries else min(s.test_queries, TEST_QUERIES[s.optagent_data]))
-    children = (s.generations - 1) * max(1, s.population - 2)
-    tries, products = s.population - 1 + children, 2 * s.page_size  # a query's candidates find two pages' worth
-    best_of_n = min(40, 3 * tries)
-    yield "05", "rewriter", s.rewriter, trials * (max(8, best_of_n) + 0.8 * children + 15 * (s.generations - 1))
-    yield "06", "rewriter", s.rewriter, trials * (tries + 2 * children)
-    for notebook, panels in (("05", 2), ("06", 1.5)):  # one panel guides the search, and a fresh one scores it
-        yield notebook, "shopper", s.shopper, trials * panels * SHOPPERS * products
-        yield notebook, "purchase", s.shopper, trials * panels * SHOPPERS * min(tries + 2, s.page_size)
-    yield "05", "held_out_judge", s.held_out_judge, trials * products
-    yield "06", "held_out_judge", s.held_out_judge, trials * products / 7
+    queries = s.test_queries if s.queries else min(s.test_queries, TEST_QUERIES[s.optagent_data])
+    trials, few = s.seeds * queries, min(queries, s.ablation_queries)
+    labelled = s.optagent_data == "esci" or bool(s.labels)
+    new = s.confirmation_queries * (s.optagent_data == "esci" and not s.queries and s.query_split == "test")
+    children = 0.8 * (s.generations - 1) * max(1, s.population - Rules.elites)
+    shoppers, pages = len(Rules.temperatures), min(s.population + children, s.page_size)
+    products = 3 * s.page_size  # a query's candidates find three pages' worth
+    yield "05", "rewriter", s.rewriter, trials * (3 + 1.5 * children) + new * (1 + children)
+    yield "06", "rewriter", s.rewriter, few * (s.population + (2 + 3 * labelled) * children)
+    for notebook, panels in (("05", 2 * trials + new), ("06", 1.5 * few)):  # one panel guides, and a fresh one scores
+        yield notebook, "shopper", s.shopper, panels * shoppers * products
+        yield notebook, "purchase", s.shopper, panels * shoppers * pages
+    if s.shopper not in s.models:
+        yield "06", "shopper", s.rewriter, 2 * few * shoppers * labelled
+    yield "05", "held_out_judge", s.held_out_judge, (queries + trials) * 1.2 * min(10, s.page_size)
+    yield "06", "held_out_judge", s.held_out_judge, few * min(10, s.page_size)
 
 
 def _tokens(kind: str, name: str, s: Settings) -> tuple[float, float]:
@@ -71,10 +88,10 @@ def _tokens(kind: str, name: str, s: Settings) -> tuple[float, float]:
         "ranker": (400 + 10 * listing, 9),
         "reflector": (600 + 1.2 * listing * min(20, s.batch_size), 190),
         "moderator": (500, 70),
-        "rewriter": (400 + 20 * s.page_size, 12),
+        "rewriter": (400 + 5 * s.page_size, 40),
         "purchase": (300 + 70 * s.page_size, 46),
     }
-    brief = {"editor": (400, 35), "reflector": (700, 150), "rewriter": (430, 12), "held_out_judge": (155, 1)}
+    brief = {"editor": (400, 35), "reflector": (700, 150), "rewriter": (430, 40), "held_out_judge": (155, 1)}
     return (usual | brief if model.excerpt else usual).get(kind, label)
 
 

@@ -21,6 +21,7 @@ from shelflab.globe.chat_editor import ChatEditor
 from shelflab.models.cache import digest
 from shelflab.models.chat import Chat
 from shelflab.models.pretrained import FLAN_LARGE
+from shelflab.optagent.lexicon import Lexicon
 from shelflab.profiles import load_settings
 from shelflab.types import Listing, Slate
 
@@ -36,7 +37,8 @@ class Examples:
         self.replies: dict[str, Any] = {} if live else json.loads(FILE.read_bytes())["replies"]
         self.asked: set[str] = set()
         self.talks: list[tuple[str, str, str]] = []  # a role, its prompt and its reply
-        engine = optagent.BM25(list(self.sample.listings.values()))
+        listings = list(self.sample.listings.values())
+        engine, lexicon = optagent.BM25(listings), Lexicon(listings)
         pages = [(q.text, tuple(engine.search(q.text, 6))) for q in self.sample.queries if q.segment != "need"]
         self.slates = [Slate(query, page, 3) for query, page in pages if len(page) == 6][:20]
         self.batches = [self.slates[:10], self.slates[10:]]
@@ -44,7 +46,7 @@ class Examples:
         moderator = globe.TwoStageModerator(ChatOverlap(self.chat("moderator")))
         self.globe = GlobeRoles(editor, _Ranker(self), reflector, moderator)
         rewriter, rules = optagent.ChatRewriter(self.chat("rewriter")), optagent.Rules(page_size=4, mutation=0.5)
-        self.optagent = optagent.Roles(engine, _Shopper(self), rewriter, rules=rules)
+        self.optagent = optagent.Roles(engine, _Shopper(self), rewriter, rules=rules, lexicon=lexicon)
 
     def chat(self, role: str) -> Chat:
         return _Chat(role, self)

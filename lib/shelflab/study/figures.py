@@ -5,7 +5,7 @@ import textwrap
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
 from shelflab import plots
 from shelflab.study import published
@@ -15,12 +15,16 @@ GAINS = {"fitness_gain": "Fitness", "held_out_fitness_gain": "Held-out judge", "
 MOST_PANELS = 9
 
 
-def four_metrics(table: pd.DataFrame) -> Figure:
-    figure, axes = plots.panels(2, 2, height=2.8, sharey=True)
+def over_static(table: pd.DataFrame) -> Figure:
+    """A panel for each metric, with each method's paired difference from the static handbook."""
+    figure, axes = plots.panels(2, 2, height=2.6, sharey=True)
     for ax, (metric, label) in zip(axes, AXES.items(), strict=True):
-        paper = table.method.map(published.GLOBE[metric])
-        plots.draw_intervals(ax, plots.with_interval(table, metric).assign(published=paper), "method", metric)
-        ax.set_xlabel(f"{label} ({'higher' if metric in ('mrg', 'sr') else 'lower'} is better)")
+        own, paper = table[table.metric == metric], published.GLOBE[metric]
+        plots.draw_intervals(ax, own.assign(published=own.method.map(paper - paper["static"])), "method", "difference")
+        ax.axvline(0, color=plots.GREY, linewidth=0.8)
+        ax.set_xlabel(
+            f"{label}, minus the static\nhandbook's ({'higher' if metric in ('mrg', 'sr') else 'lower'} is better)"
+        )
     return plots.with_legend(figure)
 
 
@@ -56,28 +60,14 @@ def life(behaviors: pd.DataFrame, rejected: pd.DataFrame, batches: int) -> Figur
     return plots.with_legend(figure)
 
 
-def _against_controls(ax: Axes, modified: pd.DataFrame, size: float = 6) -> None:
+def _against_controls(ax: Axes, modified: pd.DataFrame) -> None:
     for group, part in modified.dropna(subset="adjusted").groupby("group"):
         ink = plots.colour(group)
-        ax.plot(100 * part.control_change, 100 * part.change, "o", color=ink, label=group, markersize=size)
+        ax.plot(100 * part.control_change, 100 * part.change, "o", color=ink, label=group)
     reach = 5 + 100 * modified[["change", "control_change"]].abs().fillna(0).to_numpy().max(initial=0)
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
     ax.axline((0, 0), slope=1, color=plots.GREY, linewidth=0.8)
     ax.set(xlabel="Change in its controls (points)", ylabel="Change after a Modify (points)", title="Helpful rate")
-
-
-def forced(narrowed: pd.DataFrame, table: pd.DataFrame) -> Figure:
-    figure, (pairs, rate, rank) = plots.panels(3, height=3.6)
-    _against_controls(pairs, narrowed, size=3)
-    plots.draw_intervals(rate, plots.with_interval(table, "adjusted_gain_pp"), "group", "adjusted_gain_pp")
-    rate.set(xlabel="Change beyond the controls (points)", title="Mean helpful rate")
-    plots.draw_intervals(
-        rank, plots.with_interval(table, "mrg_change").drop(columns="published"), "group", "mrg_change"
-    )
-    rank.set(xlabel="MRG minus the placebo's", title="Rank")
-    for ax in (rate, rank):
-        ax.axvline(0, color=plots.GREY, linewidth=0.8)
-    return plots.with_legend(figure)
 
 
 def sign_test(modified: pd.DataFrame, false_positives: pd.DataFrame, power: pd.DataFrame) -> Figure:
@@ -148,16 +138,25 @@ def generations(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def gain_against_calls(table: pd.DataFrame) -> Figure:
-    """Rows that spend no judge calls, the original and the single rewrite, stand at 0 on a log-like axis."""
-    figure = _curves(table, "judge_calls", "Judge calls a query")
-    for ax in figure.axes:
-        ax.set_xscale("symlog", linthresh=10, linscale=0.4)
-        ax.set_xticks([0, *(n for n in (10, 30, 100, 300, 1000, 3000) if n < 2 * table.judge_calls.max())])
-        ax.set_xlim(-2, 1.5 * table.judge_calls.max() + 2)
-        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:.0f}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    return figure
+def gain_against_work(table: pd.DataFrame) -> Figure:
+    """Against model work, or against judge calls in records that lack it."""
+    counted = table.work.notna().any()
+    return _curves(
+        table, *(("work", "Model work a query (tokens)") if counted else ("judge_calls", "Judge calls a query"))
+    )
+
+
+def by_judge(table: pd.DataFrame, real: float) -> Figure:
+    """Each method's gain, and its lead over best-of-N, against how well its judge agrees with people."""
+    figure, (gain, lead) = plots.panels(2, height=3.6)
+    plots.draw_curves(gain, table, "r", "ndcg10_gain")
+    others = table[table.method != "best_of_n_matched"]
+    plots.draw_curves(lead, plots.with_interval(others, "over_best_of_n"), "r", "over_best_of_n")
+    for ax, label in ((gain, "Gain in nDCG@10"), (lead, "nDCG@10 minus best-of-N's")):
+        ax.axhline(0, color=plots.GREY, linewidth=0.8)
+        ax.axvline(real, color=plots.GREY, linestyle=":", label="our shoppers")
+        ax.set(xlabel="The judge's correlation with people", ylabel=label)
+    return plots.with_legend(figure)
 
 
 def changes(table: pd.DataFrame, axis: str) -> Figure:

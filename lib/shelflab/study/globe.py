@@ -1,8 +1,7 @@
-"""What GLOBE's notebooks share: the episodes, a way to count a method's calls, and the main table."""
+"""What GLOBE's notebooks share: the episodes, and one way to train, cost and test a method."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf, nan
 from typing import Any
@@ -11,19 +10,14 @@ import pandas as pd
 
 from shelflab import cast, globe
 from shelflab.data import splits
-from shelflab.globe import SEED_HANDBOOK, Episode, Handbook, Step, plus
+from shelflab.globe import SEED_HANDBOOK, Episode, Handbook, Step, sign_test
 from shelflab.globe.loop import retired
-from shelflab.globe.rankers import Counted
 from shelflab.models.local import is_cut
+from shelflab.models.work import Meter
 from shelflab.profiles import Settings
-from shelflab.stats import Estimate, bootstrap, columns
-from shelflab.study import inputs, published
-from shelflab.study.compare import difference, mean, select, values
-from shelflab.study.records import Records
-from shelflab.types import Slate
-
-METHODS = ["prompt_opt", "best_single_edit", "static", "no_moderator", "globe", "globe_plus"]
-BUDGETS = (0.25, 0.5, 1.0)  # shares of GLOBE's ranker calls
+from shelflab.study import inputs
+from shelflab.study.compare import select
+from shelflab.types import Listing, Slate
 
 
 def episodes_of(settings: Settings) -> splits.Splits:
@@ -36,7 +30,7 @@ def episodes_of(settings: Settings) -> splits.Splits:
     return found.without_test(settings.dev_episodes) if developing else found
 
 
-def frame(episodes: Sequence[Episode]) -> pd.DataFrame:
+def frame(episodes: Sequence[Episode], **labels: object) -> pd.DataFrame:
     """Episodes as records: ids and numbers, with no text. A failed episode has no gain."""
     return pd.DataFrame(
         {"episode": n, "group": e.slate.group, "category": e.slate.category, "target": e.slate.target.id}
@@ -44,29 +38,18 @@ def frame(episodes: Sequence[Episode]) -> pd.DataFrame:
         | {"behaviors": " ".join(e.revision.behaviors), "refused": len(e.revision.refused)}
         | {"out_of_scope": len(e.revision.out_of_scope), "declined": len(e.revision.declined)}
         for n, e in enumerate(episodes)
-    )
+    ).assign(**labels)
 
 
-def batches(
-    slates: Sequence[Slate], size: int, spent: Callable[[], int], budget: float, shared: int = 1
-) -> Iterator[list[Slate]]:
-    """Batches of `size`, cut short so that the ranker calls cannot pass `budget` even if every listing is edited.
+def cost(meter: Meter) -> dict[str, float]:
+    return {"work": meter.work(), "calls": meter.calls(), "ranker_calls": meter.calls("ranker")}
 
-    Up to `shared` edits for one query take one call.
-    """
-    ranked: set[str] = set()
-    for start in range(0, len(slates), size):
-        batch, room, targets = [], budget - spent(), Counter[str]()
-        for slate in slates[start : start + size]:
-            room -= (slate.query not in ranked) + (targets[slate.query] % shared == 0)
-            if room >= 0:
-                batch.append(slate)
-                ranked.add(slate.query)
-                targets[slate.query] += 1
-        if batch:
-            yield batch
-        if room < 0:
-            return
+
+class Unranked:
+    """In a ranker's place, to get a method's edits and their cost apart from our measuring of them."""
+
+    def rank(self, query: str, listings: Sequence[Listing]) -> range:
+        return range(len(listings))
 
 
 @dataclass(frozen=True)
@@ -79,40 +62,49 @@ class Bench:
 
     @staticmethod
     def of(settings: Settings, **changes: object) -> "Bench":
-        """With the profile's roles in place of any that are set by import path."""
-        settings = inputs.baseline(settings, "globe").model_copy(update=changes)
+        """With the profile's roles in place of any that are set by import path, and the guard as in training."""
+        guard = settings.guard and not settings.also_unguarded
+        settings = inputs.baseline(settings, "globe").model_copy(update={"guard": guard} | changes)
         return Bench(settings, cast.globe_roles(settings), episodes_of(settings))
 
     @property
     def seeds(self) -> range:
         return range(self.settings.seed, self.settings.seed + self.settings.seeds)
 
-    def training(self, seed: int, by_query: bool = False) -> list[Slate]:
-        """A seed's training episodes. On part of a budget, playing each query's together saves unedited rankings."""
-        slates = splits.draw(self.splits.train, self.settings.batches * self.settings.batch_size, seed)
-        return [slate for together in plus.crowds(slates) for slate in together] if by_query else slates
+    def with_roles(self, **roles: Any) -> "Bench":
+        return replace(self, roles=self.roles._replace(**roles))
+
+    def with_own_roles(self, settings: Settings) -> "Bench | None":
+        """With the roles that `settings` give by import path, if there are any."""
+        own = inputs.own_roles(settings, "globe")
+        return replace(self, roles=cast.globe_roles(self.settings.model_copy(update=own))) if own else None
+
+    def training(self, seed: int) -> list[Slate]:
+        return splits.draw(self.splits.train, self.settings.batches * self.settings.batch_size, seed)
 
     def train(
-        self,
-        method: str,
-        seed: int,
-        budget: float = inf,
-        slates: Sequence[Slate] = (),
-        start: Handbook = SEED_HANDBOOK,
-        **changes: Any,
+        self, method: str, seed: int, budget: float = inf, start: Handbook = SEED_HANDBOOK, **changes: Any
     ) -> "Run":
-        """Call `globe.train`, counting its ranker calls. `changes` replace any of its roles or functions."""
-        settings, ranker = self.settings, Counted(self.roles.ranker)
-        slates = slates or self.training(seed, by_query=budget < inf)
-        shared = changes["explore"].size if "explore" in changes else 1
-        feed = batches(slates, settings.batch_size, lambda: len(ranker.slates), budget, shared)
-        usual = {"ranker": ranker, "guarded": settings.guard, "retire": partial(retired, probation=settings.probation)}
-        arguments: dict[str, Any] = self.roles._asdict() | usual | changes
-        steps = globe.train(feed, start, **arguments)
-        return Run(self, method, seed, steps[-1].handbook if steps else start, steps, len(ranker.slates))
+        """Call `globe.train`, counting its work. `changes` replace any of its roles or functions."""
+        slates, size, meter, costs = self.training(seed), self.settings.batch_size, Meter(), []
 
-    def play(self, handbook: Handbook, slates: Sequence[Slate]) -> list[Episode]:
-        return globe.evaluate(slates, handbook, self.roles.editor, self.roles.ranker, self.settings.guard)
+        def batches() -> Iterator[list[Slate]]:
+            for first in range(0, len(slates), size):
+                yield slates[first : first + size]
+                costs.append(cost(meter))
+                if meter.work() * (1 + 1 / len(costs)) > budget:  # one more batch would pass it
+                    return
+
+        usual = {"guarded": self.settings.guard, "retire": partial(retired, probation=self.settings.probation)}
+        arguments: dict[str, Any] = self.roles._asdict() | usual | changes
+        with meter.running():
+            steps = globe.train(batches(), start, **arguments)
+        return Run(self, method, seed, steps[-1].handbook, costs[-1], steps, costs)
+
+    def restored(self, runs: pd.DataFrame, **labels: object) -> list["Run"]:
+        """The runs that have these labels, from their records."""
+        rows = select(runs, **labels).to_dict("records")
+        return [Run(self, row["method"], row["seed"], Handbook.from_json(row["handbook"])) for row in rows]
 
     def describe(self) -> pd.DataFrame:
         """What is known of each episode before any method plays it. Queries are numbered, not quoted."""
@@ -128,80 +120,40 @@ class Bench:
 
 @dataclass(frozen=True)
 class Run:
-    """One method with one seed: its frozen handbook, the steps that led to it, and their ranker calls."""
+    """One method with one seed: its frozen handbook, what that cost, and each step with the cost so far."""
 
     bench: Bench
     method: str
     seed: int
     handbook: Handbook
-    steps: list[Step] = field(default_factory=list)
-    calls: int = 0
+    cost: dict[str, float] = field(default_factory=lambda: cost(Meter()))
+    steps: Sequence[Step] = ()
+    costs: Sequence[dict[str, float]] = ()
+
+    def edits(self, slates: Sequence[Slate] = ()) -> list[Episode]:
+        """The test episodes, or these `slates`, edited and not yet ranked."""
+        bench = self.bench
+        return globe.evaluate(
+            slates or bench.splits.test, self.handbook, bench.roles.editor, Unranked(), bench.settings.guard
+        )
 
     def test(self, slates: Sequence[Slate] = (), **labels: object) -> pd.DataFrame:
-        """The records of playing the test episodes, or these `slates`."""
-        played = self.bench.play(self.handbook, slates or self.bench.splits.test)
-        return frame(played).assign(method=self.method, seed=self.seed, **labels)
+        """The records of those edits before the training ranker."""
+        played = globe.rerank(self.edits(slates), self.bench.roles.ranker)
+        return frame(played, method=self.method, seed=self.seed).assign(**labels)
 
-    def test_everywhere(self) -> pd.DataFrame:
-        """On the training ranker and then, with the same edits, on each held-out ranker that can be asked."""
-        settings, played = self.bench.settings, self.bench.play(self.handbook, self.bench.splits.test)
-        frames = [frame(played).assign(ranker=settings.ranker)]
-        for name in settings.held_out_rankers:
-            if name != settings.ranker and settings.is_available(name):
-                again = globe.rerank(played[: settings.held_out_episodes], cast.ranker(name, settings))
-                frames.append(frame(again).assign(ranker=name))
-        return pd.concat(frames).assign(method=self.method, seed=self.seed)
+    def checkpoints(self) -> list["Run"]:
+        """This run as it stood after each batch."""
+        return [replace(self, handbook=s.handbook, cost=c) for s, c in zip(self.steps, self.costs, strict=True)]
+
+    def usage(self) -> pd.DataFrame:
+        return sign_test.usage(SEED_HANDBOOK, self.steps).assign(method=self.method, seed=self.seed)
 
     def summary(self, **labels: object) -> dict[str, object]:
         sizes = {"behaviors": len(self.handbook.behaviors), "active": len(self.handbook.active)}
-        costs = {"ranker_calls": self.calls, "handbook": self.handbook.to_json()}
-        return {"method": self.method, "seed": self.seed} | labels | sizes | costs
+        names = {"method": self.method, "seed": self.seed}
+        return {**names, **labels, **sizes, **self.cost, "handbook": self.handbook.to_json()}
 
 
 def handbook_of(runs: pd.DataFrame, **labels: object) -> Handbook:
     return Handbook.from_json(select(runs, **labels).handbook.iloc[0])
-
-
-def unevenness(rows: pd.DataFrame, *methods: str) -> Estimate:
-    """CV, the variance of the mean gain between categories; or, for two methods, the first's minus the second's."""
-    gains = pd.concat([values(rows, "mrg", method=m).rename(m) for m in methods] or [values(rows, "mrg")], axis=1)
-    gains = gains.dropna().join(rows.groupby(["group", "episode"]).category.first())
-
-    def variance(drawn: pd.DataFrame) -> float:
-        first, *second = drawn.groupby("category").mean().var(ddof=0)
-        return first - sum(second)
-
-    return bootstrap(gains, variance) if methods else bootstrap(gains, variance, draws=400)
-
-
-def four_metrics(rows: pd.DataFrame) -> dict[str, float]:
-    """Mean rank gain, success rate, downside risk and category variance, with their intervals."""
-    gain = mean(rows, "mrg")
-    others = columns("sr", mean(rows, "sr")) | columns("dsr", mean(rows, "dsr")) | columns("cv", unevenness(rows))
-    return gain.columns("mrg") | others | {"n": gain.n, "failed": int(rows.gain.isna().sum())}
-
-
-def main_table(records: Records, settings: Settings) -> pd.DataFrame:
-    """Each method on each ranker, with its paired gain over the static handbook and over GLOBE."""
-    queries, rows = select(records["slates"], side="test").set_index("episode")["query"], []
-    for ranker in dict.fromkeys([settings.ranker, *settings.held_out_rankers]):
-        ranked = select(records["episodes"], ranker=ranker)
-        for method in dict.fromkeys([*METHODS, *records["runs"].method]):
-            row = {"method": method, "ranker": ranker, "held_out": ranker != settings.ranker}
-            own, sizes = select(ranked, method=method), select(records["runs"], method=method)
-            if own.empty:
-                rows.append(row | {"status": "not tested"})
-                continue
-            row |= four_metrics(own) | {"queries": queries[own.episode].nunique()}
-            row |= sizes[["behaviors", "active", "ranker_calls"]].mean().to_dict()
-            row |= {"refused": (own.refused > 0).mean()}
-            for other in ("static", "globe"):
-                row |= columns(f"over_{other}", difference(ranked, "mrg", method, other))
-            paper = published.GLOBE.mrg.get(method) if ranker == settings.ranker else None
-            rows.append(row | {"published_mrg": paper, "status": "tested"})
-    return pd.DataFrame(rows)
-
-
-def training_of(records: Records, part: str, method: str = "globe") -> pd.DataFrame:
-    """One method's rows of a part that follows training. Rows that name no method are GLOBE's."""
-    return select(records[part].assign(method=records[part].get("method", "globe")), method=method)

@@ -9,11 +9,11 @@ from scipy.stats import binomtest
 from shelflab.globe.sign_test import GROUPS, comparisons
 from shelflab.profiles import Settings
 from shelflab.spending import GLOBE
-from shelflab.stats import FEWEST_GROUPS, Estimate, estimate
+from shelflab.stats import DRAWS, FEWEST_GROUPS, Estimate, estimate
 from shelflab.study import published
 from shelflab.study.claims import Claim, are_published
 from shelflab.study.compare import difference, mean, select, values
-from shelflab.study.globe import training_of, unevenness
+from shelflab.study.globe_metrics import as_trained, gap, training_of
 from shelflab.study.notebook import Study
 from shelflab.study.records import Records
 
@@ -34,13 +34,13 @@ COMPARISONS = [
 ]
 
 
-def _methods(records: Records, settings: Settings) -> list[Row]:
-    trained, paper = select(records["episodes"], ranker=settings.ranker), published.GLOBE
-    rows: list[Row] = []
-    for text, more, less, metric in COMPARISONS:
-        ours = unevenness(trained, more, less) if metric == "cv" else difference(trained, metric, more, less)
-        rows.append((text, paper[metric][more] - paper[metric][less], ours, ""))
-    sizes = records["runs"].pivot(index="seed", columns="method", values="behaviors")
+def _methods(episodes: pd.DataFrame, runs: pd.DataFrame, settings: Settings) -> list[Row]:
+    trained, paper = select(episodes, ranker=settings.ranker), published.GLOBE
+    rows: list[Row] = [
+        (text, paper[metric][more] - paper[metric][less], gap(trained, metric, more, less, DRAWS), "")
+        for text, more, less, metric in COMPARISONS
+    ]
+    sizes = runs.pivot(index="seed", columns="method", values="behaviors")
     smaller = paper.behaviors["no_moderator"] - paper.behaviors["globe"]
     ours, note = estimate(sizes.no_moderator - sizes.globe), "One value a seed; a test needs six seeds"
     return [*rows, ("The Moderator keeps the handbook smaller", smaller, ours, note)]
@@ -60,12 +60,11 @@ def _held_out(episodes: pd.DataFrame, settings: Settings) -> list[Row]:
     elsewhere = published.HELD_OUT.groupby("method").mrg.mean()
     note = _skipped(settings.held_out_rankers, episodes.ranker)
     note = "Mean over held-out rankers" + (note and f". {note}")
-    gap = values(trained, "mrg", method="globe") - values(trained, "mrg", method="no_moderator")
+    lead = values(trained, "mrg", method="globe") - values(trained, "mrg", method="no_moderator")
     found = [
-        ("GLOBE still gains on held-out rankers (MRG)", elsewhere["globe"], gain("globe")),
         ("GLOBE still beats the static handbook on held-out rankers", None, gain("globe") - gain("static")),
         ("Prompt Opt. loses rank on held-out rankers", -elsewhere["prompt_opt"], -gain("prompt_opt")),
-        ("The Moderator matters more on held-out rankers", None, gain("globe") - gain("no_moderator") - gap),
+        ("The Moderator matters more on held-out rankers", None, gain("globe") - gain("no_moderator") - lead),
     ]
     return [(text, paper, estimate(ours), note) for text, paper, ours in found]
 
@@ -94,17 +93,20 @@ def _training(records: Records, settings: Settings) -> list[Row]:
         ("Modify repairs below-average behaviors (points of helpful rate)", size, below),
         (f"Modify raises above-average behaviors by less than {size} points", None, size - above),
     ]:
-        note = f"Sign test on the first seed, n = {len(changes)}; notebook 04 also forces Modifies"
+        note = f"Sign test on the first seed, n = {len(changes)}; notebook 04 also replays Modifies"
         rows.append((text, value, _by_signs(changes), note))
     return rows
 
 
-def _transfer(study: Study) -> list[Row]:
-    episodes = study.run("globe_transfer")["episodes"]
-    unseen, full = (values(episodes, "mrg", trained_on=name) for name in ("others", "all"))
-    kept = published.GLOBE.mrg["globe"] / 2 - published.TRANSFER_LOSS
-    note = "MRG above half of the full handbook's"
-    return [("An unseen category keeps most of the gain", kept, estimate(unseen - full / 2), note)]
+def _transfer(study: Study, trained: pd.DataFrame) -> list[Row]:
+    """An untrained behavior transfers by itself, so the claim is about what training adds."""
+    rows = pd.concat(
+        [study.run("globe_transfer")["episodes"], select(trained, method="static").assign(trained_on="none")]
+    )
+    unseen, full, static = (values(rows.drop(columns="seed"), "mrg", trained_on=n) for n in ("others", "all", "none"))
+    kept = (published.GLOBE.mrg["globe"] - published.GLOBE.mrg["static"]) / 2 - published.TRANSFER_LOSS
+    note = "MRG over the static handbook, minus half of the fully trained handbook's"
+    return [("An unseen category keeps most of what was learned", kept, estimate(unseen - (full + static) / 2), note)]
 
 
 def _backbones(study: Study) -> list[Row]:
@@ -119,19 +121,23 @@ def _backbones(study: Study) -> list[Row]:
 
 
 def claims(study: Study) -> list[Claim]:
-    settings, main = study.settings, study.run("globe_main")
+    episodes, runs, settings = as_trained(study.run("globe_main")), study.run("globe_training")["runs"], study.settings
     anecdote: Row = "One listing went from a fall to first place", None, None, "An anecdote; notebook 03 shows ours"
     # Each group of rows, and whether the other models that it rests on are the paper's too.
     groups = [
-        (_methods(main, settings), True),
+        (_methods(episodes, runs, settings), True),
         (
-            _held_out(main["episodes"], settings),
+            _held_out(episodes, settings),
             are_published(settings.held_out_rankers, published.HELD_OUT.ranker, settings),
         ),
-        (_training(main, settings) + _transfer(study), True),
+        (
+            _training(study.run("globe_course"), settings) + _transfer(study, select(episodes, ranker=settings.ranker)),
+            True,
+        ),
         (_backbones(study), are_published(settings.backbones, published.BACKBONES.backbone, settings)),
         ([anecdote], True),
     ]
     direct = settings.globe_data == "egeo" and not settings.queries and study.confirms("globe")
+    direct &= settings.also_unguarded or not settings.guard
     direct &= are_published([getattr(settings, role) for role in GLOBE], [published.GLOBE_MODEL], settings)
     return [Claim("GLOBE", *row[:3], direct and same, row[3]) for rows, same in groups for row in rows]

@@ -93,5 +93,6 @@ def source(name: str, settings: Settings) -> str:
     split = " (development queries)" * (base.query_split == "development")
     roles = [f"{title}: {model(role)}." for role, title in TITLES[paper].items()]
     own = [f"The {role} of {base.method_name}: {path}." for role, path in own_roles(settings, paper).items()]
-    guard = [f"Guard {'on' if base.guard else 'off'}."] * (paper == "globe")
+    state = "off" if not base.guard else "on" if not base.also_unguarded else "off, unless marked on"
+    guard = [f"Guard {state}."] * (paper == "globe")
     return " ".join([f"Data: {data}{split}.", *roles, *guard, *own])

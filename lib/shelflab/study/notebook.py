@@ -24,7 +24,9 @@ from shelflab.spending import ROLES_OF, charged, prepare, skip
 from shelflab.study import inputs, records, redraw, shelf
 from shelflab.study.fingerprint import paper_of
 
-COUNT = re.compile(r"n|queries|improved|unmatched|(modified|controls)(_lost)?|products_judged|\w*(behaviors|calls)")
+COUNT = re.compile(
+    r"n|queries|improved|unmatched|(modified|controls)(_lost)?|products_judged|\w*(behaviors|calls|work)"
+)
 
 
 def _assigned(cell: str) -> dict[str, bool]:
@@ -97,16 +99,17 @@ class Study:
         """An experiment's records, computed unless they are current. A name stands for another notebook's."""
         work = shelf.function(experiment) if isinstance(experiment, str) else experiment
         name, roles = work.__name__, ROLES_OF[paper_of(work.__name__)]
+        needed = {other: self.run(inspect.unwrap(work).__globals__.get(other, other)) for other in records.needs(work)}
         self.settings = prepare(self.settings, roles)
         while True:
             try:
                 with charged(self.settings):
-                    found, manifest = records.load(work, self.settings)
+                    found, manifest = records.load(work, self.settings, **needed)
                 break
             except Unavailable as fault:  # it was retired after the run began
                 self.settings = skip(fault, self.settings, roles)
         self._usage[name] = manifest.get("ledger", [])
-        note = redraw.exception(name, manifest, self.settings) if self.settings.redraw else ""
+        note = redraw.exception(name, manifest, self.settings) if self.settings.redraw and found else ""
         if note and note not in self._exceptions:
             self._exceptions.append(note)
             warnings.warn(note, stacklevel=1)
@@ -129,7 +132,7 @@ class Study:
         saved = frame.assign(source=self.source(name, source)).rename(columns=inert)
         saved = saved.apply(lambda cells: cells if pd.api.types.is_numeric_dtype(cells) else cells.map(inert))
         write_text(self.results / f"{name}.csv", saved.to_csv(index=False, float_format="%.5g", lineterminator="\n"))
-        if not shown:
+        if not shown or frame.empty:
             return frame.round(3)
         view = brief(frame, *shown)
         latex = view.style.format(escape="latex").format_index(escape="latex").format_index(escape="latex", axis=1)

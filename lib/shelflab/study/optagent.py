@@ -15,8 +15,9 @@ from shelflab.models.cache import digest
 from shelflab.models.parallel import overlap
 from shelflab.optagent import Candidate, Cost, Evolution, Panel, Roles, Shopper
 from shelflab.optagent.metrics import human_scores
+from shelflab.optagent.roles import TOP
 from shelflab.profiles import Settings
-from shelflab.stats import FEWEST_GROUPS, Estimate, bootstrap, columns
+from shelflab.stats import DRAWS, FEWEST_GROUPS, Estimate, bootstrap, columns
 from shelflab.study import inputs
 from shelflab.study.compare import difference, mean
 from shelflab.study.records import Records
@@ -25,9 +26,19 @@ from shelflab.types import Dataset, Query
 
 DEVELOPMENT = 50  # of ESCI's 150 labelled queries
 MOST_EMPTY = 1 / 3  # of the queries may find nothing as typed: misspelt and foreign ones often do
-METHODS = ["original", "single_rewrite", "best_of_n", "best_of_n_matched", "optagent", "optagent_plus"]
+METHODS = [
+    "original",
+    "single_rewrite",
+    "best_of_n",
+    "best_of_n_matched",
+    "rule",
+    "rerank",
+    "optagent_one_shopper",
+    "optagent",
+    "optagent_plus",
+]
 MEASURES = ["fitness", "held_out_fitness", "ndcg10", "ndcg10_labelled"]
-COSTS = ["products_judged", "judge_calls", "published_calls", "rewriter_calls", "failed_calls"]
+COSTS = ["products_judged", "judge_calls", "published_calls", "rewriter_calls", "failed_calls", "judge_work", "work"]
 # ESCI's exact, substitute, complement and irrelevant, on the shoppers' scale. The 1 of 0, 1, 2 is partly relevant.
 FULLY_RELEVANT, PARTLY_RELEVANT = 0.5, 0.05
 Row = dict[str, object]
@@ -51,7 +62,10 @@ def chosen_queries(data: Dataset, settings: Settings) -> list[Query]:
 
 @dataclass
 class Trial:
-    """One query and one seed. Every method's answer is scored by the same fresh shoppers and held-out judge."""
+    """One query and one seed. Every method's answer is scored by the same fresh shoppers.
+
+    The held-out judge scores its top ten.
+    """
 
     query: str
     seed: int
@@ -61,7 +75,7 @@ class Trial:
 
     def __post_init__(self) -> None:
         self.fresh = Panel(self.query, self.roles, f"fresh {self.seed}")
-        alone = replace(self.roles.rules, temperatures=(0.0,))
+        alone = replace(self.roles.rules, temperatures=(0.0,), page_size=min(TOP, self.roles.rules.page_size))
         self.held_out = None
         if self.judge is not None:
             self.held_out = Panel(self.query, replace(self.roles, shopper=self.judge, rules=alone))
@@ -71,8 +85,10 @@ class Trial:
         fitness, held_out = (
             p.score([Candidate(text)])[0].fitness if p else math.nan for p in (self.fresh, self.held_out)
         )
-        scores = human_scores([listing.id for listing in self.roles.results(text, cast.DEPTH)], self.labels)
-        return {"fitness": fitness, "held_out_fitness": held_out, **scores, "changed": text != self.query}
+        return {"fitness": fitness, "held_out_fitness": held_out, **self.by_people(text), "changed": text != self.query}
+
+    def by_people(self, text: str) -> dict[str, float]:
+        return human_scores([listing.id for listing in self.roles.results(text, cast.DEPTH)], self.labels)
 
     def with_rules(self, **changes: object) -> Roles:
         return replace(self.roles, rules=replace(self.roles.rules, **changes))  # type: ignore[arg-type]
@@ -108,6 +124,9 @@ class Bench:
             )
         return Bench(settings, data, queries, roles, cast.held_out_judge(settings))
 
+    def first(self, count: int) -> "Bench":
+        return replace(self, queries=self.queries[:count])
+
     def each(self, work: Callable[[Trial], Iterable[Row]], seeds: int = 0) -> pd.DataFrame:
         """The rows that `work` yields for every query and seed. A query is recorded by its number alone."""
 
@@ -141,6 +160,12 @@ def outcomes(comparison: Records, *others: Records) -> pd.DataFrame:
     return with_gains(rows.drop_duplicates(["method", "query", "seed"]), comparison)
 
 
+def paired_outcomes(comparison: Records, other: Records) -> pd.DataFrame:
+    """The same, for only the queries and seeds that the other experiment ran."""
+    rows = outcomes(comparison, other)
+    return rows.merge(other["outcomes"][["query", "seed"]].drop_duplicates())
+
+
 def summary(rows: pd.DataFrame, *labels: str) -> pd.DataFrame:
     """A table of gains and costs, with a row for each combination of labels."""
     table = []
@@ -148,7 +173,7 @@ def summary(rows: pd.DataFrame, *labels: str) -> pd.DataFrame:
         row = dict(zip(labels, key, strict=True)) | mean(part, "fitness").columns("fitness")
         for name in ("fitness_gain", "held_out_fitness_gain", "ndcg10_gain", "fell"):
             row |= columns(name, mean(part, name))
-        row |= part[[*MEASURES[1:], "unlabelled", "changed", *COSTS]].astype(float).mean().to_dict()
+        row |= part.reindex(columns=[*MEASURES[1:], "unlabelled", "changed", *COSTS]).astype(float).mean().to_dict()
         table.append(row | {"n": part["query"].nunique()})
     return pd.DataFrame(table)
 
@@ -181,16 +206,28 @@ def cautions(comparison: Records, settings: Settings) -> str:
     return "\n".join(f"- {note}" for note, applies in notes.items() if applies)
 
 
-def _pearson(pairs: pd.DataFrame) -> float:
-    x, y = pairs.to_numpy().T
+def _pearson(pairs: pd.DataFrame, column: int = 0) -> float:
+    x, y = pairs.to_numpy().T[[column, -1]]
     return float(np.corrcoef(x, y)[0, 1]) if len(x) > 2 and np.ptp(x) and np.ptp(y) else np.nan
 
 
-def correlation(pairs: pd.DataFrame, judge: str, level: str) -> Estimate:
-    """Pearson's r between a judge and the human labels, by `pair` or by `query` (the mean over its page)."""
+def _beside_people(pairs: pd.DataFrame, *judges: str) -> pd.DataFrame:
     human = np.select([pairs.gain > FULLY_RELEVANT, pairs.gain >= PARTLY_RELEVANT], [1.0, 0.0], -1.0)
-    both = pairs.assign(human=human).dropna(subset=["gain", judge]).set_index("query")[[judge, "human"]]
-    return bootstrap(both.groupby(level=0).mean() if level == "query" else both, _pearson)
+    return pairs.assign(human=human).dropna(subset=["gain", *judges]).set_index("query")[[*judges, "human"]]
+
+
+def correlation(pairs: pd.DataFrame, judge: str, level: str, draws: int = DRAWS) -> Estimate:
+    """Pearson's r between a judge and the human labels, by `pair` or by `query` (the mean over its page)."""
+    both = _beside_people(pairs, judge)
+    return bootstrap(both.groupby(level=0).mean() if level == "query" else both, _pearson, draws)
+
+
+def five_minus_one(pairs: pd.DataFrame) -> Estimate:
+    """How much better five shoppers' mean label correlates with people's than one shopper's does."""
+    if pairs.empty:
+        return Estimate(np.nan)
+    both = _beside_people(pairs, "five_shoppers", "one_shopper")
+    return bootstrap(both, lambda drawn: _pearson(drawn, 0) - _pearson(drawn, 1))
 
 
 def review_effect(pairs: pd.DataFrame) -> pd.Series:

@@ -9,7 +9,7 @@ from shelflab.study import inputs, published
 from shelflab.study.claims import Claim, are_published
 from shelflab.study.compare import difference, values
 from shelflab.study.notebook import Study
-from shelflab.study.optagent import correlation, outcomes, review_effect
+from shelflab.study.optagent import correlation, five_minus_one, outcomes, paired_outcomes, review_effect
 
 Finding = tuple[str, float | None, Estimate | None, str]  # the claim, the paper's value, ours, and a note
 FITNESS = "Difference in fitness, scored with fresh draws."
@@ -45,13 +45,14 @@ def _lead(rows: pd.DataFrame) -> Estimate:
 def _tail_lead(rows: pd.DataFrame) -> Estimate | None:
     """The tail's relative gain, minus that of all other queries, in percentage points."""
     parts = {method: values(rows, "fitness", method=method) for method in ("original", "optagent")}
-    frame = pd.DataFrame(parts | {"rare": rows.groupby("query").segment.first() == "tail"})
+    frame = pd.DataFrame(parts | {"rare": values(rows.assign(rare=rows.segment == "tail"), "rare") > 0})
+    sizes = rows.groupby(rows.segment == "tail")["query"].nunique().reindex([True, False], fill_value=0)
 
     def lead(sample: pd.DataFrame) -> float:
         totals = sample.groupby("rare").sum().reindex([True, False])
         return -100 * (totals.optagent / totals.original).diff().iloc[1]
 
-    return bootstrap(frame, lead) if min(frame.rare.sum(), (~frame.rare).sum()) >= FEWEST_GROUPS else None
+    return bootstrap(frame, lead) if sizes.min() >= FEWEST_GROUPS else None
 
 
 def _segments(rows: pd.DataFrame) -> Iterator[Finding]:
@@ -77,11 +78,11 @@ def _segments(rows: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _generations(rows: pd.DataFrame) -> Iterator[Finding]:
-    best = rows[rows.method == "optagent"].groupby(["query", "generation"]).fitness.mean().unstack()
+    best = rows[rows.method == "optagent"].groupby(["query", "seed", "generation"]).fitness.mean().unstack()
     steps = best.diff(axis="columns").iloc[:, 1:]
     rise = estimate(steps.sum(axis="columns", skipna=False)) if steps.shape[1] else None
     slowing = estimate(steps.iloc[:, 0] - steps.iloc[:, -1]) if steps.shape[1] > 1 else None
-    note = "Last minus first, with fresh draws: the same evidence as for removing evolution."
+    note = "Last minus first, with fresh draws."
     yield "The best fitness rises over the generations", None, rise, note
     yield "Later generations add less", None, slowing, "The first round's gain minus the last round's."
 
@@ -92,7 +93,7 @@ def _hill_climbing(rows: pd.DataFrame) -> Finding:
     return "A population beats greedy hill climbing", None, lead["fitness"], note
 
 
-def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, chat: bool) -> Iterator[Finding]:
+def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, reasoned: pd.DataFrame) -> Iterator[Finding]:
     r = correlation(pairs, "five_shoppers", "query")
     note = "Pearson's r by query." if r.n else "The data have too few human labels."
     yield "Shoppers' scores correlate with human judgments", published.AGREEMENT, r, note
@@ -103,21 +104,23 @@ def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, chat: bool) -> Iterator[F
     yield "Five shoppers guide the search better than one", None, ensemble, note
     note = "Label with ratings and reviews shown, minus hidden." if pairs.reviewed.any() else "The data have none."
     yield "Shoppers favour products with ratings and reviews", None, estimate(review_effect(pairs)), note
-    note = "We record labels and not reasoning." if chat else "This shopper gives probabilities, and does not reason."
-    yield "Temperature gives shoppers diverse reasoning", None, None, note
+    note = "Pearson's r with people: the mean of five temperatures, minus temperature 0."
+    note = note if len(reasoned) else "Needs a language model as the shopper, and human labels."
+    yield "Reasoning at five temperatures judges better than at one", None, five_minus_one(reasoned), note
     yield "Shoppers miss attributes hidden in a page's menus", None, None, "Our listings have no menus."
 
 
 def claims(study: Study) -> list[Claim]:
     base, compared = inputs.baseline(study.settings, "optagent"), study.run("optagent_comparison")
-    rows, chat = outcomes(compared, study.run("optagent_ablations")), base.shopper in base.models
+    ablations = study.run("optagent_ablations")
+    rows, ablated = outcomes(compared), paired_outcomes(compared, ablations)
     findings = [
         *_gaps(rows, METHODS, published.FITNESS),
         *_segments(rows),
         *_generations(compared["generations"]),
-        *_gaps(rows, ABLATIONS, published.ABLATIONS),
-        _hill_climbing(rows),
-        *_shoppers(rows, study.run("optagent_agreement")["pairs"], chat),
+        *_gaps(ablated, ABLATIONS, published.ABLATIONS),
+        _hill_climbing(ablated),
+        *_shoppers(ablated, study.run("optagent_agreement")["pairs"], study.run("optagent_reasoning")["pairs"]),
     ]
     direct = base.optagent_data == "etsy" and not base.queries and study.confirms("optagent")
     direct &= are_published([base.shopper, base.rewriter], [published.OPTAGENT_MODEL], base)

@@ -19,7 +19,7 @@ from typing import Any
 
 from shelflab.models.cache import digest
 
-LIBRARY = Path(__file__).parents[1]
+LIBRARY = Path(__file__).resolve().parents[1]
 # Code that carries data or answers and decides nothing about them. It is not followed.
 PLUMBING = (
     *("data.cells", "data.columns", "data.readers", "data.resave", "data.sheets", "errors", "files"),

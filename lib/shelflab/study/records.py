@@ -1,7 +1,9 @@
 """Run an experiment, or reuse its records if nothing that they depend on has changed."""
 
+import inspect
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,9 @@ from shelflab.study.provenance import provenance
 
 FORMAT = 1
 Records = dict[str, pd.DataFrame]
-Experiment = Callable[[Settings], Records]
+Needed = dict[str, Records]  # other experiments' records, by name
+Experiment = Callable[..., Records]
+FORMERLY = {"globe_training": "globe_main", "globe_course": "globe_main"}  # where 0.1.0 kept these records
 
 
 def folder(kind: str, settings: Settings) -> Path:
@@ -40,7 +44,8 @@ def read_manifest(home: Path) -> dict[str, Any] | None:
 
 
 def _read(home: Path, manifest: dict[str, Any]) -> Records:
-    return {part: pd.read_parquet(home / f"{part}.parquet") for part in manifest["parts"]}
+    """A part that was not recorded reads as an empty frame."""
+    return defaultdict(pd.DataFrame, {part: pd.read_parquet(home / f"{part}.parquet") for part in manifest["parts"]})
 
 
 def manifests(settings: Settings) -> dict[str, dict[str, Any]]:
@@ -50,10 +55,12 @@ def manifests(settings: Settings) -> dict[str, dict[str, Any]]:
     return dict(sorted(found.items(), key=lambda item: item[1].get("provenance", {}).get("started", "")))
 
 
-def _compute(experiment: Experiment, settings: Settings, home: Path, made_from: dict[str, Any]) -> dict[str, Any]:
+def _compute(
+    experiment: Experiment, settings: Settings, needed: Needed, home: Path, made_from: dict[str, Any]
+) -> dict[str, Any]:
     made_by = provenance(paper_of(experiment.__name__), settings)
     started, counts = time.monotonic(), ledger.snapshot()
-    records = experiment(settings)
+    records = experiment(settings, **needed)
     (home / "manifest.json").unlink(missing_ok=True)  # so that a half-written set is never taken as current
     for part, frame in records.items():
         with replacing(home / f"{part}.parquet") as scratch:
@@ -64,48 +71,37 @@ def _compute(experiment: Experiment, settings: Settings, home: Path, made_from: 
     return manifest
 
 
-def _code_beside(home: Path) -> str:
-    """The checksum of the code that made the records which a peer is compared with."""
-    if not (code := (read_manifest(home) or {}).get("fingerprint", {}).get("code")):
-        raise ShelflabError(f"A peer is compared with the records in {home}. Compute those first, with shelflab run.")
-    return code
+def needs(experiment: Experiment) -> list[str]:
+    """An experiment's arguments after the settings name the experiments whose records it builds on."""
+    _, *others = inspect.signature(experiment).parameters.values()
+    return [argument.name for argument in others if argument.default is argument.empty]
 
 
-def load(experiment: Experiment, settings: Settings) -> tuple[Records, dict[str, Any]]:
-    """An experiment's records and their manifest. With `redraw` they are read as they are."""
+def _contents(records: Records) -> str:
+    return cache.digest({part: frame.to_csv() for part, frame in records.items() if len(frame)})[:16]
+
+
+def load(experiment: Experiment, settings: Settings, **needed: Records) -> tuple[Records, dict[str, Any]]:
+    """An experiment's records and their manifest, computed unless they are current."""
     name = experiment.__name__
+    if settings.redraw:
+        return stored(name, settings)
     home = folder("results", settings) / "records" / name
-    manifest = read_manifest(home)
-    if not settings.redraw:
-        current = fingerprint(experiment, settings)
-        if beside := getattr(experiment, "beside", ""):
-            current["beside"] = _code_beside(home.parent / beside)
-        owed = recomputed().is_dir() and not (recomputed() / name).exists()
-        if owed or manifest is None or manifest["fingerprint"] != current:
-            manifest = _compute(experiment, settings, home, current)
-        if owed:
-            (recomputed() / name).touch()
-    elif manifest is None:
-        raise ShelflabError(f"There are no records in {home} to redraw. Run without --redraw first.")
+    manifest, current = read_manifest(home), fingerprint(experiment, settings)
+    current["needs"] = {other: _contents(records) for other, records in needed.items()}
+    owed = recomputed().is_dir() and not (recomputed() / name).exists()
+    if owed or manifest is None or manifest["fingerprint"] != current:
+        manifest = _compute(experiment, settings, needed, home, current)
+    if owed:
+        (recomputed() / name).touch()
     return _read(home, manifest), manifest
 
 
-def stored(name: str, settings: Settings) -> Records:
-    """The records under a name, if there are any, whatever made them."""
-    home = folder("results", settings) / "records" / name
-    return _read(home, manifest) if (manifest := read_manifest(home)) else {}
-
-
-def peer(name: str, beside: str, settings: Settings) -> Records:
-    """Records that a benchmark left, if they were made for the records `beside`, with the same settings and data."""
-    found = manifests(settings)
-    if name not in found or beside not in found:
-        return {}
-    theirs, ours = found[name]["fingerprint"], found[beside]["fingerprint"]
-    library = theirs.get("library"), ours.get("library")  # the checksum in records that have no provenance
-    a, b = theirs["settings"], ours["settings"]
-    same = theirs["data"] == ours["data"] and all(a[key] == b[key] for key in a.keys() & b.keys() - {"models"})
-    same &= all(b["models"].get(key, model) == model for key, model in a["models"].items())
-    if same and theirs.get("beside", library[0]) == ours.get("code", library[1]):
-        return stored(name, settings)
-    return {}
+def stored(name: str, settings: Settings) -> tuple[Records, dict[str, Any]]:
+    """The records under a name, whatever made them. An experiment that their study did not run has none."""
+    found, home = manifests(settings), folder("results", settings) / "records"
+    if not any(paper_of(other) == paper_of(name) for other in found):
+        raise ShelflabError(f"There are no records in {home / name} to redraw. Run without --redraw first.")
+    name = name if name in found else FORMERLY.get(name, name)
+    manifest = found.get(name, {"parts": []})
+    return _read(home / name, manifest), manifest

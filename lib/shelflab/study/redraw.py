@@ -22,7 +22,7 @@ def _for_captions(stored: dict[str, Any]) -> dict[str, Any]:
 
 def as_recorded(settings: Settings) -> Settings:
     """`settings`, with the values that made the profile's records. Where those disagree, the latest win."""
-    found = {name: made for name, made in records.manifests(settings).items() if "beside" not in made["fingerprint"]}
+    found = records.manifests(settings)
     papers = [paper for paper in PAPERS if any(name.startswith(f"{paper}_") for name in found)]
     values = {name: getattr(Settings(), name) for paper in papers for name in PAPERS[paper] - {"models"}}
     models = dict(settings.models)

@@ -10,10 +10,10 @@ from types import ModuleType
 from typing import Any
 
 from shelflab.errors import ShelflabError
+from shelflab.study.reach import LIBRARY
 
-PACKAGE = Path(__file__).resolve().parents[1]
-CHECKOUT = None if (PACKAGE / "notebooks").is_dir() else PACKAGE.parents[1]
-HOME = Path(os.environ.get("SHELFLAB_NOTEBOOKS") or (CHECKOUT or PACKAGE) / "notebooks").resolve()
+CHECKOUT = None if (LIBRARY / "notebooks").is_dir() else LIBRARY.parents[1]
+HOME = Path(os.environ.get("SHELFLAB_NOTEBOOKS") or (CHECKOUT or LIBRARY) / "notebooks").resolve()
 
 
 def find(only: Sequence[str] = ()) -> list[Path]:

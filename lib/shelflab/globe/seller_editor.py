@@ -13,16 +13,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from shelflab.apply.tidy import wanted
-from shelflab.apply.truth import SURE
-from shelflab.globe import Behavior
+from shelflab.globe.handbook import Behavior
 from shelflab.guard.entailment import chance
 from shelflab.guard.phrases import BREAK
+from shelflab.guard.tidy import wanted
 from shelflab.models.chat import Chat
 from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
 from shelflab.types import Listing
 
 LONGEST_NAME = 3  # words
+SURE = 0.9  # the least probability that a name says what the product is
 TITLE = """\
 You improve the title of a shop's listing for a shopper's `query`, following the `rule`. Copy from the title the
 noun that says what the product is, as `name`. Then write one or two `new_names`. Each holds the name and one or

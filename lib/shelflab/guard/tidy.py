@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from shelflab.optagent.lexicon import WITHOUT, split_negation
-from shelflab.text import NEGATIONS, STOPWORDS, sentences, stem, stems, words
+from shelflab.text import NEGATIONS, STOPWORDS, WITHOUT, sentences, split_negation, stem, stems, words
 from shelflab.types import Field, Listing
 
 LONGEST_OPENING = 20  # words
@@ -39,7 +38,7 @@ def opens_on(listing: Listing, query: str) -> bool:
     return any(_speaks_to(first, query) for first in firsts)
 
 
-def fault(listing: Listing, name: Field, text: str, query: str, limit: int) -> str:
+def fault(listing: Listing, name: Field, text: str, query: str, limit: int = 200) -> str:
     """Why a new title or opening will not do, or "" if it will."""
     old = listing.title if name == "title" else ""
     repeated, new = set(_uses(text) - (_uses(old) | Counter(stems(text)))), stems(text) - stems(old)
