@@ -25,7 +25,7 @@ THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 def typed(cell: Any) -> str:
     """The cell exactly as it was typed; a list has one item a line. Only a missing value is empty."""
-    if isinstance(cell, str):  # JSON escapes an emoji in halves: join a pair, and replace a lone half
+    if isinstance(cell, str):  # JSON escapes an emoji as a surrogate pair: join a pair, and replace a lone half
         return cell.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(cell, list | tuple | np.ndarray):
         return "\n".join(filter(None, map(typed, cell)))
@@ -41,7 +41,7 @@ def text(cell: Any) -> str:
 
 
 def phrase(cell: Any) -> str:
-    """Text that looks the same is the same, whatever kind of space or accent it was saved with."""
+    """The cell's text with spaces and accents normalized (NFC), so that texts that look the same compare equal."""
     return unicodedata.normalize("NFC", re.sub(r"[\s\x00]", " ", typed(cell))).strip()
 
 

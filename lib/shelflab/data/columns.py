@@ -49,7 +49,7 @@ class Row:
 
 
 def key(heading: Any, bare: bool = False) -> str:
-    """A heading's letters and digits. If `bare`, less its unit or its place in a series: `Price (EUR)`, `#2.value`."""
+    """A heading's letters and digits. `bare` also drops a unit or an index, such as `(EUR)` or `#2.value`."""
     text = cells.text(heading)[:300].casefold()
     return re.sub(r"\(.*\)|\[.*\]|#\d+\.value|[\W_]" if bare else r"[\W_]", "", text)
 
@@ -113,7 +113,7 @@ def read_rows(source: Source, layout: Layout, columns: Columns | None, encoding:
 
 
 def _content(sheet: Sheet) -> Sheet:
-    """Without empty rows, Markdown's fences, and the totals at the end."""
+    """The sheet without empty rows, Markdown code fences, and the totals at the end."""
     held = []
     for number, row in sheet:
         if not re.fullmatch(r"(```\w*)?", first := next(filter(None, map(cells.text, row)), "")):
@@ -124,7 +124,7 @@ def _content(sheet: Sheet) -> Sheet:
 
 
 def _find_header(name: str, tops: list[list[Line]], layout: Layout, may_be_list: bool) -> tuple[int, int]:
-    """The sheet and the place in its top rows: the first row with the required headings, or else the nearest thing."""
+    """The header's sheet and row index: the first row with the required headings, or else the best partial match."""
     ranks = {}
     for sheet, top in enumerate(tops):
         wide, found = [len(row) > 1 for _, row in top], [layout.match(row) for _, row in top]

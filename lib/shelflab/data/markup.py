@@ -27,12 +27,12 @@ def plain_text(markup: str) -> str:
 
 
 def unescaped(text: str) -> str:
-    """`Men&#39;s` is `Men's`, but `R&D;` stays."""
+    """Decode HTML entities: `Men&#39;s` becomes `Men's`, but `R&D;` stays."""
     return ENTITY.sub(lambda entity: html5.get(entity[1], entity[0]) if entity[1] else html.unescape(entity[0]), text)
 
 
 def _without_shortcodes(text: str, line_break: str) -> str:
-    """A shortcode has a closing tag, a setting or an underscore, unlike `[new]`. Several in a row end a block."""
+    """Remove shortcodes: `[tags]` with a closing tag, `=` or `_`, unlike `[new]`. Adjacent ones become a line break."""
     closed = set(re.findall(r"\[/([\w-]+)\]", text))
     marked = SHORTCODE.sub(lambda m: "\0" if m[1] in closed or "_" in m[1] or "=" in m[0] else m[0], text)
     return re.sub(r"\0(\s*\0)+", line_break, marked).replace("\0", " ")

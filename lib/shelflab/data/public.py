@@ -133,7 +133,7 @@ def vocabulary(listings: Iterable[Listing]) -> set[str]:
 
 
 def observed_segment(query: str, known: set[str]) -> str:
-    """A segment for a query whose frequency is unknown, from what can be seen in it."""
+    """Choose a query's segment from its words, for data with no query frequencies. `known` is the listings' words."""
     typed = words(query)
     if NEGATIONS.intersection(typed):
         return "negation"
@@ -143,7 +143,7 @@ def observed_segment(query: str, known: set[str]) -> str:
 
 
 def esci() -> Dataset:
-    """A slice of Amazon's Shopping Queries Dataset: 150 labelled queries, and more that name a listing."""
+    """A slice of Amazon's Shopping Queries Dataset: 150 labelled queries, and more with a known matching listing."""
     products, judgments, *others = files("esci")
     with gzip.open(products) as lines:
         listings = {row["asin"]: _esci_listing(row) for row in map(json.loads, lines)}
@@ -158,7 +158,7 @@ def esci() -> Dataset:
 
 
 def plain_words(boolean: str) -> str:
-    """A Boolean search for an engine that knows no operators: its words, without those that follow a NOT."""
+    """Turn a Boolean query into keywords for an engine with no operators. Terms negated by NOT are dropped."""
     wanted = re.sub(r'\bNOT\s+(\([^()]*\)|"[^"]*"|[^\s()]+)', " ", boolean)
     return " ".join(words(re.sub(r"\b(AND|OR|NOT)\b", " ", wanted)))
 

@@ -92,7 +92,7 @@ def _title(cell: Any) -> str:
 
 
 def _features(cell: Any) -> list[str]:
-    """Each item of a list is markup of its own. In other cells, a tag may span lines."""
+    """A cell's features as plain text. List items are parsed one by one, other cells whole, as tags may span lines."""
     items = [cells.text(cell)] if isinstance(cell, str) and cell == cells.unpacked(cell) else cells.lines(cell)
     return [line.strip() for item in items for line in plain_text(item).splitlines() if line.strip()]
 

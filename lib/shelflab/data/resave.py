@@ -70,10 +70,10 @@ def room(row: Row) -> int | None:
 
 @dataclass(frozen=True)
 class _Habits:
-    """How a file writes its cells, for a cell that does not show it."""
+    """A file's usual line break and format for features, used when the old cell gives no example."""
 
     line_break: str
-    features: Any  # the first that are filled in
+    features: Any  # the file's first features value that is not empty
 
     @staticmethod
     def of(rows: Sequence[Row]) -> "_Habits":
@@ -117,7 +117,7 @@ def _packed(lines: list[str], model: str) -> str:
 
 
 def _text_file(path: Path, edits: list[Edit], encoding: str | None) -> bytes:
-    """Bytes outside the edits are copied, since some encodings have two spellings of one character."""
+    """The edited file. Other bytes are copied, since some encodings have two byte sequences for one character."""
     data, (text, encoding) = path.read_bytes(), sheets.decode(path, encoding)
     codec = codecs.lookup(encoding).name.removesuffix("-sig")
     if codec in ("utf-16", "utf-32"):

@@ -28,8 +28,8 @@ MAX_DEPTH = 100  # of JSON's lists and objects
 TEXT, WORKBOOKS, JSON = (".csv", ".tsv", ".txt", ".qrels"), (".xlsx", ".xlsm"), (".json", ".jsonl", ".ndjson")
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "gb18030", "big5", "cp874", "cp932", "cp949"]
 ENCODINGS += [f"cp{page}" for page in range(1250, 1258)]
-DELIMITERS = "\x1f,;\t|"  # nobody types the first, so it keeps the lines of a single column whole
-SELDOM_QUOTED = "\x1f\t"  # many programs write a single column, or tabs, with quotes left as typed
+DELIMITERS = "\x1f,;\t|"  # \x1f is never typed, so splitting on it reads each line as a single cell
+SELDOM_QUOTED = "\x1f\t"  # many programs do not escape quotes in single-column or tab-separated files
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
@@ -93,7 +93,7 @@ def decode(path: Path, encoding: str | None) -> tuple[str, str]:
 
 
 def _holds_utf8(data: bytes) -> bool:
-    """True after UTF-8's BOM, or if over a tenth of the runs of non-ASCII bytes are UTF-8, which chance seldom does."""
+    """True after UTF-8's BOM, or if over a tenth of the runs of non-ASCII bytes are UTF-8, which is rare by chance."""
     valid = ["\ufffd" not in run[0].decode(errors="replace") for run in re.finditer(rb"[\x80-\xff]+", data)]
     return data.startswith(b"\xef\xbb\xbf") or (10 * sum(valid) > len(valid) and b"\0" not in data)
 
@@ -159,7 +159,7 @@ def _shown(cell: Any, written: Any) -> Any:
 
 
 def json_values(path: Path, text: str, fraction: type) -> dict[tuple[int, int], Any]:
-    """JSON and JSON Lines alike are a run of values. Each is given under its start and end in the text."""
+    """The top-level values of a JSON or JSON Lines text, keyed by their start and end offsets."""
     decoder, values, end = json.JSONDecoder(parse_float=fraction, strict=False), {}, 0
     while found := re.compile(r"\S").search(text, end):
         try:
@@ -182,7 +182,7 @@ def _check_depth(value: Any, room: int) -> None:
 
 
 def record_lists(values: list[Any]) -> list[list[Any]]:
-    """Where the records may be: they are the values, or in the only value, a list or an object around one."""
+    """The lists that may hold the records: the top-level values, a top-level list, or a list in a top-level object."""
     if len(values) == 1 and isinstance(values[0], dict):
         return [*(v for v in values[0].values() if isinstance(v, list) and v and isinstance(v[0], dict)), values]
     return values if len(values) == 1 and isinstance(values[0], list) else [values]

@@ -1,4 +1,4 @@
-"""Slates of ten, dealt into training, development and test episodes that share no query group and no target."""
+"""Split episodes (ten listings, one the target) into train, dev and test sets that share no query group or target."""
 
 import inspect
 import random
@@ -39,7 +39,7 @@ def retrieve(queries: Sequence[str], listings: Sequence[Listing]) -> list[Slate]
 
 
 def categorised(slates: Sequence[Slate]) -> list[Slate]:
-    """Give each slate its candidates' commonest category, or with none, the one nearest its query."""
+    """Give each slate its candidates' commonest category. If they have none, use the category nearest its query."""
     names = list(CATEGORIES)
 
     def category(slate: Slate) -> str:
@@ -72,12 +72,12 @@ class Splits:
     test: list[Slate]
 
     def without_test(self, size: int) -> "Splits":
-        """For trying settings: the development episodes serve as the test, and `size` of the others serve as them."""
+        """Splits for tuning settings: the dev set becomes the test set, and `size` training episodes become dev."""
         return _unleaked({"test": self.dev, "dev": self.train, "train": self.train}, size, len(self.dev))
 
 
 def _sides(slates: Sequence[Slate]) -> dict[int, str]:
-    """Deal out whole groups, largest first, each to the side that is emptiest in its category."""
+    """Assign whole groups, largest first, to train, dev or test: whichever is least full in the group's category."""
     groups = defaultdict(list)
     for slate in random.Random(0).sample(slates, len(slates)):
         groups[slate.group].append(slate)
@@ -106,7 +106,7 @@ def draw(pool: Sequence[Slate], count: int, seed: int, balanced: bool = False) -
 
 
 def _unleaked(pools: dict[str, list[Slate]], dev_size: int, test_size: int) -> Splits:
-    """Draw the test first, then keep its groups and targets out of the other sides."""
+    """Draw the test set first, then keep its query groups and targets out of the dev and training sets."""
 
     def apart(pool: list[Slate], taken: list[Slate]) -> list[Slate]:
         groups, targets = {slate.group for slate in taken}, {slate.target.id for slate in taken}
@@ -145,7 +145,7 @@ def _prepared(data: Dataset) -> list[dict]:
 
 
 def _episodes(slate: Slate, exact: Sequence[Listing]) -> list[Slate]:
-    """A slate for each exact match, among its nine nearest rivals. With none known, each candidate takes a turn."""
+    """One slate per exact match, as the target among nine retrieved rivals. If none is known, one per candidate."""
     if not exact:
         return [replace(slate, position=n) for n in range(len(slate.candidates))]
     query = local.vector("retriever", slate.query)
@@ -156,7 +156,7 @@ def _episodes(slate: Slate, exact: Sequence[Listing]) -> list[Slate]:
 
 
 def split(data: Dataset, dev_size: int, test_size: int) -> Splits:
-    """Episodes for a catalogue and its queries. A target is an exact match, since any other can rise only by lying."""
+    """Episodes for a catalogue and its queries. Targets are exact matches if known: others can rise only by lying."""
     slates = [
         Slate(row["query"], tuple(data.listings[name] for name in row["ids"]), 0, row["category"], row["group"])
         for row in _prepared(data)
@@ -168,7 +168,7 @@ def split(data: Dataset, dev_size: int, test_size: int) -> Splits:
 
 
 def split_egeo(dev_size: int, test_size: int) -> Splits:
-    """E-GEO's own sides and targets: the first two thirds of its training file train, and the rest develop."""
+    """E-GEO's own split and targets. The first two thirds of its training file are train, and the rest are dev."""
     train, test = public.egeo("train"), public.egeo("test")
     slates, cut = grouped(categorised(train + test)), len(train) * 2 // 3
     pools = {"train": slates[:cut], "dev": slates[cut : len(train)], "test": slates[len(train) :]}

@@ -1,1 +1,1 @@
-"""Chat and local models, behind one cache and one ledger."""
+"""Chat and local models, which share one call cache and one count of usage."""

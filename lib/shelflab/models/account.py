@@ -27,7 +27,7 @@ LOSS = "The run's spending will count from $0 again, so lower its budget by what
 
 class Account:
     def __init__(self, run: str = "", budget: float | None = None) -> None:
-        """With no `run` to name it, the account lasts as long as the process."""
+        """If `run` is empty, the account is kept in memory and is lost when the process ends."""
         self.run, self.budget = run, budget
         self._file = directory() / f"account-v{FORMAT}-{digest(run)[:16]}.sqlite"
         with using(self._file, LOSS):
@@ -46,7 +46,7 @@ class Account:
             return max(0, self._db.execute("SELECT dollars FROM spent").fetchone()[0])
 
     def reserve(self, most: float) -> None:
-        """Charge the most that a call can cost before it is sent, so that a kill never undercounts."""
+        """Charge the most that a call can cost before it is sent, so that it counts even if the run is killed."""
         if self.budget is None:
             raise ShelflabError("A paid model needs a budget in dollars. Add -p budget 20, for example.")
         charge = "UPDATE spent SET dollars = dollars + :most WHERE dollars + :most <= :budget"

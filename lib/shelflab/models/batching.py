@@ -1,7 +1,7 @@
 """Run many prompts through one transformers model at once.
 
-Every step packs the unread tokens of all the open prompts into one row, with no padding, so the weights are read
-once for all of them. A prompt joins as soon as there is room, and copies what another has read of its opening.
+This is continuous batching: each step packs the new tokens of all running prompts into one row, with no padding, so
+the weights are read once for all. A prompt joins as soon as there is room, and copies the KV cache of a shared prefix.
 """
 
 import math
@@ -17,15 +17,15 @@ from torch import Tensor
 
 from shelflab.models.parallel import CORES, using
 
-STEP = 192  # tokens read in one step
-ROOM = 18_000  # tokens held for all the open prompts; SmolLM3 needs 72 kB for each
-SPARE = 64  # a job's memory grows by this many tokens, so that few shapes occur: each has its own compiled kernel
-KEPT = 12  # finished prompts whose openings can still be copied
-FEW = 4  # a step for so few jobs waits on memory, so a wrong guess costs little
+STEP = 192  # the most prompt tokens that one job processes in a step; no job joins while this many are pending
+ROOM = 18_000  # tokens of KV cache for all running prompts; SmolLM3 needs 72 kB for each
+SPARE = 64  # a KV cache grows by this many tokens, so that few shapes occur: each shape compiles its own kernel
+KEPT = 12  # finished jobs whose KV cache is kept, so that a new prompt can reuse a prefix
+FEW = 4  # up to this many jobs, a step is memory-bound, so a wrong guess in speculative decoding costs little
 
 
 def same_opening(first: Sequence[int], second: Sequence[int]) -> int:
-    """How many tokens both start with."""
+    """The length of the common prefix, in tokens."""
     return next(
         (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
     )
@@ -38,17 +38,17 @@ class Job:
     tokens: list[int]
     extend: Callable[[Tensor], Sequence[int]]
     done: Future[None] = field(default_factory=Future)
-    read: int = 0  # the tokens whose keys and values are in `memory`
+    read: int = 0  # how many tokens are in `memory`, the job's KV cache
     memory: Tensor = field(default_factory=lambda: torch.empty(0))  # layer, keys or values, head, token, dimension
 
     def shared(self, other: "Job") -> int:
-        """How many opening tokens it could copy. Its last must be read, to get the logits."""
+        """The length of the prefix shared with `other`, without this job's last token, which must run to get logits."""
         return same_opening(self.tokens[:-1], other.tokens)
 
     def guess(self, bold: bool) -> list[int]:
-        """What followed the latest tokens when they occurred before, since an edit is mostly copied from its prompt.
+        """Draft tokens for speculative decoding, by prompt lookup: what followed the latest tokens earlier in the text.
 
-        The longer the match, the more is guessed.
+        This works because an edit is mostly copied from its prompt. A longer match gives a longer draft.
         """
         tokens = self.tokens
         ends = [end for end in range(5, len(tokens) - 1) if tokens[end] == tokens[-1]]
@@ -60,7 +60,7 @@ class Job:
 def attention(
     layer: Any, query: Tensor, key: Tensor, value: Tensor, _mask: None, *, spans: list, scaling: float, **_: Any
 ) -> tuple[Tensor, None]:
-    """Each job's part of the row attends to that job's memory alone."""
+    """Attention over the packed row. Each job's tokens attend only to that job's KV cache."""
     new, outputs = torch.cat([key, value]), []
     grouped = query[0].unflatten(0, (key.shape[1], -1))  # heads that share keys read them once
     for job, start, end, mask in spans:
@@ -121,7 +121,7 @@ class Batcher:
             donor = max(shared, key=lambda other: min(shared[other], other.read), default=job)
             copied = min(shared.get(donor, 0), donor.read)
             if any(shared[other] > copied + SPARE for other in self.open):
-                return  # another job is about to read more of the same opening
+                return  # another job is about to read more of the same prefix, so wait and copy it
             self.open.append(self.waiting.popleft())
             job.read = copied
             self._make_room(job, len(job.tokens), donor.memory)
@@ -130,7 +130,7 @@ class Batcher:
         config = self.model.config
         width = config.hidden_size // config.num_attention_heads
         shape = (config.num_hidden_layers, 2, config.num_key_value_heads, length - length % SPARE + SPARE, width)
-        if self.weights.is_cpu:  # pages of its own go back to the system, where the heap would fragment and grow
+        if self.weights.is_cpu:  # freed mmap pages go back to the system, whereas the heap would fragment and grow
             pages = mmap.mmap(-1, math.prod(shape) * self.weights.element_size(), access=mmap.ACCESS_COPY)
             job.memory = torch.frombuffer(pages, dtype=self.weights.dtype).view(shape)
         else:
@@ -139,7 +139,7 @@ class Batcher:
             job.memory[:, :, :, : job.read] = source[:, :, :, : job.read]
 
     def _mask(self, job: Job, count: int) -> Tensor:
-        """Hides from each new token all that comes after it."""
+        """The causal mask: a new token cannot attend to later positions."""
         config = self.model.config
         hidden = self.weights.new_full((count, job.memory.shape[3]), -torch.inf).triu(job.read + 1)
         return hidden.repeat(config.num_attention_heads // config.num_key_value_heads, 1)
@@ -168,7 +168,7 @@ class Batcher:
                 self._advance(job, guessed[job], [next(logits) for _ in range(len(guessed[job]) + 1)])
 
     def _advance(self, job: Job, guess: list[int], logits: list[Tensor]) -> None:
-        """Extend a job. As long as its guessed tokens turn out right, the logits after them are already here."""
+        """Extend a job, and verify its draft `guess`. While the draft is right, `logits` already has the next step."""
         start = len(job.tokens)
         while True:
             if not (more := job.extend(logits[len(job.tokens) - start])):

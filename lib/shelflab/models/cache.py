@@ -40,7 +40,7 @@ def directory() -> Path:
 
 @contextmanager
 def using(file: Path, loss: str = "Its calls will be made again.") -> Iterator[None]:
-    """Explain a fault in reading or writing one of the cache's files. `loss` is the price of starting it afresh."""
+    """Explain a fault in reading or writing one of the cache's files. `loss` says what removing it would cost."""
     try:
         yield
     except (sqlite3.Error, OSError, pickle.UnpicklingError, EOFError) as error:
@@ -78,13 +78,13 @@ def _first_revision(folder: Path, model: str, revision: str | None) -> str | Non
 
 
 def known_as(model: str, revision: str | None) -> str:
-    """A model's bare name stands for the revision that this cache saw first. Any other has answers of its own."""
+    """A model's name in cache keys: plain for the first revision that this cache saw, else `model@revision`."""
     return model if _first_revision(directory(), model, revision) == revision else f"{model}@{revision}"
 
 
 @contextmanager
 def _claimed(key: str) -> Iterator[None]:
-    """Keep other processes from this key. The system frees the lock of a process that is killed."""
+    """Lock this key against other processes. The system frees the lock of a process that is killed."""
     path = directory() / "in-flight" / key
     with using(path):
         held = filelock.FileLock(path).acquire()

@@ -19,7 +19,7 @@ R = TypeVar("R", bound=BaseModel)
 Answer = str | tuple[str, str]  # a reply's JSON, paired with the model's name if the server confirmed that
 
 PAUSE = 0.5  # seconds before a probe is repeated; it doubles each time
-SECOND_TRY = 0.5  # the least temperature of a repeated request to the embedded model, which would else repeat itself
+SECOND_TRY = 0.5  # the lowest temperature for a retry on the embedded model, so that its reply can differ
 
 
 class Probe(BaseModel):
@@ -60,7 +60,7 @@ class Chat:
             warnings.warn(f"{self.endpoint.model} could not take some images, so it went without.", stacklevel=1)
             return answer
 
-        for variant in itertools.count():  # a cached reply may have been held to another caller's check
+        for variant in itertools.count():  # a cached reply may have passed another caller's check, but fail this one
             answer = self._answer([self.address, body, sample, variant], call)
             parsed = prompts.typed(answer, reply)
             if check is None or check(parsed):
@@ -110,7 +110,7 @@ class Chat:
 
     @property
     def address(self) -> str:
-        """Who answers, as the cache knows it."""
+        """The server's URL, or the embedded model's version and setup, for the cache key."""
         if not self.endpoint.embedded:
             return self.endpoint.base_url
         from shelflab.models import embedded  # PyTorch and `openai` are slow to import, so they wait until needed
@@ -121,7 +121,7 @@ class Chat:
         ledger.note(self.role, self.endpoint.model, **counts)
 
     def _count(self, messages: list[dict[str, Any]], answer: str = "", draw: object = None) -> None:
-        """The task's instructions are left out: they open every such prompt, so a model reads them only once."""
+        """Count a call's model work, without the task's instructions: a model reads that shared prefix only once."""
         task, data = (message["content"] for message in messages)
         text = data if isinstance(data, str) else data[0]["text"]
         work.note(self.role, self.endpoint.model, text + answer, (task, draw))
@@ -163,9 +163,9 @@ class Chat:
         return answer[0]
 
     def _insist(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> Answer:
-        """Ask until a reply is usable. A server's request never changes, so a passing fault leaves no trace.
+        """Ask until a reply is usable. A server gets the same request again, so a brief fault changes no result.
 
-        A garbled reply is put down to the prompt only if it lasts after the server has answered a probe.
+        The prompt is blamed for garbled replies only if they go on after the server has answered `probe`.
         """
         attempts, fault = self.endpoint.attempts, Unusable()
         for attempt in range(2 * attempts):
@@ -180,7 +180,7 @@ class Chat:
                 return self._once(body, reply, check, f"{seed}/{attempt}")
             except Rejected as rejection:
                 if not isinstance(body["messages"][-1]["content"], str):
-                    raise  # perhaps for its image
+                    raise  # the image may be the cause, so `ask` tries again without it
                 self.probe(body.get("temperature", 0))
                 raise FailedCall(rejection) from None
             except Unusable as unusable:

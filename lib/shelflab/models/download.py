@@ -84,6 +84,6 @@ def files(name: str, device: str) -> str:
 
 
 def to_load(name: str, device: str) -> str:
-    """The same folder, for a model that is about to be loaded."""
+    """Like `files`, but checks free memory even if the model is already downloaded."""
     _check_memory(name, device)
     return files(name, device)

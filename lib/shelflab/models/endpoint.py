@@ -46,8 +46,8 @@ class Endpoint(BaseModel):
     context: PositiveInt | None = None  # tokens, for a server that would silently cut a longer prompt
     connections: int = Field(32, ge=1, le=256)
     timeout: PositiveFloat = 120  # seconds
-    retries: int = Field(8, ge=0)  # of a 429, a 5xx or a time-out
-    attempts: PositiveInt = 4  # at a usable reply
+    retries: int = Field(8, ge=0)  # after HTTP 429, HTTP 5xx or a time-out
+    attempts: PositiveInt = 4  # tries to get a usable reply
     failure_limit: float = Field(0.2, ge=0, le=1)  # the share of a role's calls that may fail
     input_price: float | None = Field(None, ge=0)  # dollars for a million tokens
     output_price: float | None = Field(None, ge=0)
@@ -119,7 +119,7 @@ class Endpoint(BaseModel):
         return bool(self.input_price or self.output_price or self.lacks_prices)
 
     def cost(self, tokens_in: float, tokens_out: float, written: float = 0) -> float:
-        """Dollars for a call. Of its tokens in, `written` went into the server's prompt cache."""
+        """Dollars for a call. `written` is how many of the input tokens went into the server's prompt cache."""
         price = self.input_price or 0
         extra = max(0, (self.cache_write_price or CACHE_WRITE * price) - price)
         return (tokens_in * price + written * extra + tokens_out * (self.output_price or 0)) / 1e6

@@ -1,4 +1,4 @@
-"""Linear layers in 8-bit integers, which x86 processors multiply about twice as fast as bf16."""
+"""Quantize linear layers to int8, which x86 processors multiply about twice as fast as bf16."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -10,15 +10,15 @@ from torch import Tensor, nn
 from shelflab.models.parallel import CORES
 
 BLOCK = 64
-# A few huge activations would leave no precision for the rest. This rotation spreads each over a block.
+# A few outlier activations would leave no precision for the rest. This Hadamard rotation spreads each over a block.
 # Weights and inputs are both rotated, so their product is unchanged.
 ROTATION = torch.tensor(hadamard(BLOCK) / BLOCK**0.5)
 
 
 def _rounded(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
-    """Each row, rotated, as whole numbers up to `limit`; and the scale that restores it."""
+    """Rotate each row and quantize it to integers within ±`limit`. Returns those, and each row's scale."""
     turned = (rows.reshape(-1, BLOCK) @ ROTATION.to(rows.dtype)).view(-1, rows.shape[-1])
-    scale = turned.abs().amax(dim=1, keepdim=True).clamp_(min=1e-8) / (limit - 0.5)  # bf16 may round it down
+    scale = turned.abs().amax(dim=1, keepdim=True).clamp_(min=1e-8) / (limit - 0.5)  # bf16 may round a scale down
     return turned.div_(scale).round_(), scale
 
 

@@ -1,4 +1,4 @@
-"""What each role has asked of its model."""
+"""Usage counts, such as calls, tokens and dollars, for each role and model."""
 
 import threading
 from collections import Counter, defaultdict

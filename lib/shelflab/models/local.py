@@ -1,6 +1,6 @@
 """The small pretrained models that score and embed text. Every call is cached and counted against a role.
 
-A call is keyed on the tokens that the model reads, so a change beyond its window costs nothing.
+The cache key is the tokens that the model reads, so a change to text past its context window needs no new call.
 """
 
 from collections.abc import Callable, Sequence
@@ -74,7 +74,7 @@ def _logits(role: str, model: str, prompt: str, answers: tuple[str, ...], window
 
 
 def inner_state(role: str, model: str, head: str, middle: str, tail: str, window: int) -> np.ndarray:
-    """flan-t5's state over the `middle` of a prompt, and as it is about to answer."""
+    """flan-t5's mean encoder state over a prompt's `middle`, concatenated with its first decoder state."""
     work.note(role, model, head + middle + tail)
     tokenizer = runtime.tokenizer(model, window)
     start, end = (len(tokenizer.encode(text).ids) - 1 for text in (head, head + middle))

@@ -1,7 +1,7 @@
 """Overlap slow calls with threads, which work the same inside and outside Jupyter's event loop.
 
-Nested overlaps share one allowance of threads. Each runs on its waiting caller's share, so it never
-waits for a thread, and takes on more whenever some are free.
+Nested calls of `overlap` share one limit on threads. A call's first thread takes the place of its blocked caller,
+so a call never waits for a thread. It adds more threads whenever the limit allows.
 """
 
 import os
@@ -28,7 +28,7 @@ _enclosing: ContextVar[tuple["_Job", ...]] = ContextVar("enclosing", default=())
 
 @contextmanager
 def using(cores: int) -> Iterator[None]:
-    """Hold some cores. Models take turns, since threads that share a product's work crawl if one must wait."""
+    """Reserve CPU cores. Models take turns, since a parallel matrix multiply is very slow if one thread must wait."""
     with _queue:
         for _ in range(cores):
             _idle.acquire()

@@ -24,5 +24,5 @@ REVISIONS = {
 
 # Gigabytes of disk, and of free memory, that the larger ones need.
 NEEDS = {SMOLLM3: (6.2, 8.0), FLAN_LARGE: (3.2, 3.5), FLAN: (1.0, 1.2), SMOLLM2: (0.3, 1.0)}
-# Their parameters, by which their work is weighed.
+# Billions of parameters. work.py weights each model's tokens by its size.
 BILLIONS = {SMOLLM3: 3.08, FLAN_LARGE: 0.783, FLAN: 0.248, E5: 0.033, CROSS_ENCODER: 0.023}

@@ -19,7 +19,7 @@ LIMITS = ("minimum", "maximum", "minItems", "maxItems", "maxLength")
 
 
 class Unusable(Exception):
-    """A reply that is no answer."""
+    """The call gave no reply that can be used as an answer."""
 
 
 class Garbled(Unusable):
@@ -69,7 +69,7 @@ def sketch(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
 
 
 def without_patterns(schema: Any) -> Any:
-    """A schema for a server. llama.cpp matches a pattern against the raw JSON, where it can swallow a closing quote."""
+    """Drop a schema's regex patterns. llama.cpp matches them against raw JSON, where one can match a closing quote."""
     if isinstance(schema, list):
         return list(map(without_patterns, schema))
     if not isinstance(schema, dict):
@@ -80,9 +80,9 @@ def without_patterns(schema: Any) -> Any:
 def messages(
     task: str, data: Mapping[str, object], schema: dict[str, Any], image: str = "", brief: bool = False
 ) -> list[dict[str, Any]]:
-    """The task, then the data, then the reply's form, so that the last word is ours.
+    """The task, then the data, then the reply's form, so that the prompt ends with our text, not untrusted data.
 
-    A `brief` prompt gives the form with the task, which a model that keeps the openings of prompts reads only once.
+    A `brief` prompt puts the form right after the task, so that a model with prefix caching reads it only once.
     """
     system, form = f"{task.strip()}\n\n{RULE}", f"{FORM}\n{sketch(schema, schema.get('$defs', {}))}"
     content: Any = f"{fenced(data)}\n\nDo the task. {form}"
@@ -94,7 +94,7 @@ def messages(
 
 
 def without_thinking(text: str) -> str:
-    """What follows a model's thinking. The opening tag may have been in the prompt; with no closing tag, none does."""
+    """The text after the model's thinking. `<think>` may be in the prompt. Thinking that is never closed is dropped."""
     with suppress(ValueError, RecursionError):
         json.loads(text, strict=False)
         return text  # any tag is inside a string
@@ -127,7 +127,7 @@ def typed(answer: str, reply: type[R]) -> R:
     except ValidationError as error:
         for problem in error.errors():
             if problem["type"] == "missing" and isinstance(holder := problem["input"], dict):
-                holder[problem["loc"][-1]] = None  # the holder is a part of `values`
+                holder[problem["loc"][-1]] = None  # `holder` is inside `values`, so this changes `values`
     try:
         return reply.model_validate(values)
     except ValidationError:

@@ -1,8 +1,8 @@
 """Run the scorers: small pretrained models that read a text and give a few numbers.
 
 Each input is run alone, on one core or on the GPU. That needs no padding, and a score cannot depend on its batch.
-On a CPU, BERT encoders run in int8 through CTranslate2. flan-t5 does not survive plain int8, so it runs in bf16
-where the processor has that, and in fp32 elsewhere. Scores are finished in fp32, since bf16 scores tie.
+On a CPU, BERT encoders run in int8 through CTranslate2. Plain int8 quantization ruins flan-t5, so it runs in bf16
+where the processor has that, and in fp32 elsewhere. The output layer runs in fp32, since bf16 scores tie.
 """
 
 import os
@@ -135,7 +135,7 @@ def _loaded(name: str, kind: str) -> Any:
     model = getattr(quiet_transformers(), kind).from_pretrained(download.to_load(name, device()), dtype=dtype)
     if device() == "cpu" and torch.backends.mkldnn.is_available():
         for place, layer in model.named_modules():
-            if isinstance(layer, torch.nn.Linear) and "." in place:  # not the head, which is finished in fp32
+            if isinstance(layer, torch.nn.Linear) and "." in place:  # not the output layer, which runs in fp32
                 _pack(layer)
     return model.to(device())
 
@@ -181,7 +181,7 @@ def relevance(name: str, ids: Sequence[int], type_ids: Sequence[int]) -> float:
 
 
 def _answering(model: Any, ids: Any) -> tuple[Any, Any]:
-    """flan-t5's state at each token that it reads, and as it is about to answer."""
+    """flan-t5's encoder state for each input token, and its decoder state for the first output token."""
     read = model.encoder(input_ids=ids).last_hidden_state
     start = ids.new_full((1, 1), model.config.decoder_start_token_id)
     state = model.decoder(input_ids=start, encoder_hidden_states=read, use_cache=False).last_hidden_state
@@ -198,7 +198,7 @@ def first_token_logits(name: str, ids: Sequence[int], choices: Sequence[int]) ->
 
 
 def inner_state(name: str, ids: Sequence[int], start: int, end: int) -> np.ndarray:
-    """flan-t5's mean state over the tokens from `start` to `end`, and then its state as it is about to answer."""
+    """flan-t5's mean encoder state over the tokens `start` to `end`, concatenated with its first decoder state."""
     import torch
 
     def forward(model: Any, ids: Any) -> Any:

@@ -20,7 +20,7 @@ from shelflab.models.prompts import Garbled, Rejected, Unusable, without_thinkin
 IMAGE_TOKENS = 4000  # reserved for an image, whose size is not known beforehand
 SECRET_LENGTH = 12  # a shorter key is a placeholder, such as "ollama", and may be an ordinary word
 HEADERS = {"accept", "accept-encoding", "authorization", "content-length", "content-type", "host", "user-agent"}
-NO_CREDIT = "insufficient_quota"  # OpenAI's code for it comes with a 429, but waiting does not help
+NO_CREDIT = "insufficient_quota"  # OpenAI sends this error code with HTTP 429, but waiting does not help
 _lock = threading.Lock()
 
 
@@ -57,7 +57,7 @@ def _usage(reply: Any) -> tuple[int, int, int] | None:
 
 
 def _correct_status(response: httpx2.Response, error: Any) -> None:
-    """Let the client see an error for what it is, so that it waits and retries only where that can help."""
+    """Set the HTTP status to match the error in the body, so that the client retries only where that can help."""
     code = _at(error, "code")
     if error and response.is_success:
         response.status_code = int(code) if re.fullmatch(r"[45]\d\d", str(code)) else 502
@@ -66,7 +66,7 @@ def _correct_status(response: httpx2.Response, error: Any) -> None:
 
 
 class _Meter(openai.DefaultHttpxClient):
-    """Sits under the client's retries, so that every request is counted and held to the budget."""
+    """The HTTP client that `openai` sends through, so that even retries are counted and held to the budget."""
 
     def __init__(self, role: str, endpoint: Endpoint) -> None:
         super().__init__(follow_redirects=False)
@@ -142,7 +142,7 @@ def _explained(error: openai.APIError, endpoint: Endpoint) -> Exception:
     if status in (404, 410) or _at(found, "code") == "model_not_found":
         fix = "It may be retired. Check the model's name and address."
         return Unavailable(f"{where} answered {status}: {said}. {fix}", endpoint)
-    if status in (400, 403, 413, 422):  # perhaps for this prompt alone
+    if status in (400, 403, 413, 422):  # the server may be refusing only this prompt
         return Rejected(f"the server answered {status}: {said}")
     fix = resume if status in (402, 408, 429) or status >= 500 else "Check the model's name, address and key."
     credit = "Add credit to the account. " if status == 402 else ""
@@ -181,7 +181,7 @@ def _content(reply: Any) -> str:
 
 
 def _confirmed(reply: Any, endpoint: Endpoint) -> bool:
-    """True if the reply names the model that was asked for. A paid service may not put another in its place."""
+    """True if the reply names the model that was asked for. Raises if a paid service answers with another."""
     served = str(_at(reply, "model") or "")
     if not served or is_model(served, endpoint.model):
         return bool(served)

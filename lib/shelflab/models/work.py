@@ -12,7 +12,7 @@ from math import fsum
 
 from shelflab.models.pretrained import BILLIONS, SMOLLM3
 
-CHARACTERS = 4  # to a token, since a cached reply keeps no count
+CHARACTERS = 4  # per token: an estimate, since a cached reply has no token count
 
 
 @dataclass(eq=False)

@@ -23,13 +23,13 @@ def stacked(tables: list[tuple[dict[str, str], str]]) -> pd.DataFrame:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    """A stacked table's numbers are held as text too, and they keep their sign."""
+    """The table as CSV, with formula-like cells escaped. Numbers, held as text here, are not, so -1 stays -1."""
     numbers = table.apply(pd.to_numeric, errors="coerce").notna()
     return table.where(numbers, table.map(inert)).to_csv(index=False, lineterminator="\n")
 
 
 def _measure(table: pd.DataFrame) -> str | None:
-    """The column that `low` and `high` bound, or else the first of numbers, preferring fractions."""
+    """The column to plot: the one that `low` and `high` bound, or else the first numeric one, preferring decimals."""
     if "low" in table:
         return table.columns[table.columns.get_loc("low") - 1]
     numeric = [name for name in table if pd.to_numeric(table[name], errors="coerce").notna().any()]
@@ -43,7 +43,7 @@ def _joined(table: pd.DataFrame, columns: list[str], form: str) -> list[str]:
 
 
 def figure(table: pd.DataFrame, swept: list[str]) -> tuple[Figure, str] | None:
-    """A row for each point and a panel for each row of the table, with a caption. None without numbers."""
+    """A figure and its caption: a panel for each table row, and in it a row for each point. None without numbers."""
     if (measure := _measure(table.drop(columns=swept))) is None:
         return None
     shown = {name: value for name, value in HEADLINE.items() if name in table and (table[name] == value).any()}

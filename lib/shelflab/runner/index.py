@@ -60,7 +60,7 @@ def write(settings: Settings, overrides: dict[str, object], outcomes: list[Outco
         origins.setdefault(origin(manifest), []).append(name)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("shelflab.runner", "."), autoescape=True)
     pages.filters["link"] = lambda path: Path(os.path.relpath(path, home)).as_posix()
-    pages.filters["inline"] = lambda path: base64.b64encode(path.read_bytes()).decode()  # JupyterLab follows no link
+    pages.filters["inline"] = lambda path: base64.b64encode(path.read_bytes()).decode()  # JupyterLab won't load links
     pages.filters["rows"] = _rows
     page = pages.get_template("index.html").render(
         settings=settings,

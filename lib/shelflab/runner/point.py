@@ -1,4 +1,4 @@
-"""One point of a sweep: what its results depend on, its share of the budget, and the task that computes it."""
+"""A point (one combination of a sweep's settings): what it depends on, its budget share, and the task that runs it."""
 
 import json
 from contextlib import suppress
@@ -29,10 +29,10 @@ check_worker(Study.from_parameters().settings, {expected!r})"""
 
 @dataclass(frozen=True)
 class Share:
-    """A point's dollars, over all of its tries."""
+    """A point's spending and spending limit, in dollars, over all of its tries."""
 
     spent: float = 0  # as last reported
-    limit: float = 0  # above `spent` until the point reports, so that a lost worker never undercounts
+    limit: float = 0  # counts as spent until the point reports, so that a lost worker's spending is not missed
     local: bool = True  # whether its account is on the sweep's own machine
 
 
@@ -54,7 +54,7 @@ class Shares:
         self.of = {key: Share(**share) for key, share in stored.items()}
 
     def name(self, key: str) -> str:
-        """Another sweep may have the same point, and must not share its account."""
+        """A point's name, unique to this sweep, so that the same point in another sweep has its own account."""
         return digest([str(self.file), key])[:16]
 
     def allot(self, budget: float, keys: list[str], local: bool) -> None:
@@ -83,7 +83,7 @@ class Point:
     parameters: dict[str, Any]  # all that papermill injects
     made_from: dict[str, str]
     key: str  # changes with anything that could change its tables
-    place: str  # names its records and its spending, which outlast a change of code
+    place: str  # like `key`, but without the code, so that its records and spending survive a code change
 
     def __str__(self) -> str:
         return ", ".join(f"{name}={value}" for name, value in self.values.items())
@@ -112,7 +112,7 @@ def made_from(settings: Settings) -> dict[str, str]:
 
 
 def plan(path: Path, values: dict[str, str], given: dict[str, Any]) -> Point:
-    """A checked point."""
+    """Check one combination of settings, and build its `Point`."""
     settings = load_settings(**given)
     fingerprint.check(settings)
     checksums = made_from(settings)

@@ -95,7 +95,7 @@ def _say_how_long(paths: list[Path], settings: Settings, roles: list[str]) -> No
 def run(paths: list[Path], settings: Settings, overrides: dict[str, Any], examples: bool = True) -> Path:
     """Run the notebooks at `paths`, stopping at the first that fails. Returns the path of the index."""
     code = "".join(cell for path in paths for cell in shelf.code(path))
-    papers = [paper for paper in spending.ROLES_OF if f"{paper}_" in code]  # as its experiments are named
+    papers = [paper for paper in spending.ROLES_OF if f"{paper}_" in code]  # experiment names start with the paper's
     roles = [role for paper in papers for role in spending.ROLES_OF[paper]]
     _say_how_long(paths, settings, roles)
     spending.prepare(settings, roles)

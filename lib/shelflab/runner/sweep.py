@@ -86,7 +86,7 @@ def _compute_all(points: list[Point], path: Path, home: Path, client: Client) ->
         point = tasks[task]
         try:
             result = task.result()
-        except Exception as error:  # whatever sinks one point, a lost worker too, must not sink the rest
+        except Exception as error:  # one point's failure, even a lost worker, must not stop the rest
             failures.append(f"{point}: {error}")
             continue
         if settings.budget is not None:
@@ -139,7 +139,7 @@ def sweep(
     if missing:
         with _connect(scheduler, min(workers, len(missing))) as client:
             failures = _compute_all(missing, path, home, client)
-    shutil.rmtree(home / "tables", ignore_errors=True)  # an earlier grid's, which its points can make again
+    shutil.rmtree(home / "tables", ignore_errors=True)  # an earlier grid's tables; its saved points can rebuild them
     for earlier in (home / "sweep.csv", *study.figures.glob("sweep.*")):
         earlier.unlink(missing_ok=True)
     for failure in failures:

@@ -1,4 +1,4 @@
-"""What an experiment's records depend on: its settings, models, data and code. Prompts and pins are in the code."""
+"""What an experiment's records depend on: its settings, models, data and code. Code includes prompts and revisions."""
 
 import hashlib
 import inspect
@@ -19,7 +19,7 @@ from shelflab.study.reach import LIBRARY, Reach
 
 PAPERS = {"globe": set(GlobeSettings.model_fields), "optagent": set(OptAgentSettings.model_fields)}
 FIELDS = PAPERS["globe"] | PAPERS["optagent"]  # the settings that can change a record
-# A chat model's other fields all count, and so does any that is added later.
+# Endpoint fields left out of the fingerprint. Every other field is in it, including any that is added later.
 CHANGE_NO_ANSWER = {"input_price", "output_price", "key_variable", "context", "connections", "timeout"}
 CHANGE_NO_ANSWER |= {"retries", "attempts", "failure_limit", "cache_write_price"}
 
@@ -39,7 +39,7 @@ _first_seen = {file: checksum([file]) for file in LIBRARY.rglob("*.py")}
 
 
 def _running(files: list[Path]) -> list[Path]:
-    """Files whose code is about to run. Python keeps what it imported, so that must be what is on disk."""
+    """Return `files`, but raise if one changed on disk after it was imported, since Python would run the old code."""
     for file in files:
         now = checksum([file])
         if _first_seen.setdefault(file, now) != now and any(
@@ -73,7 +73,7 @@ def _answering(model: Endpoint) -> dict[str, Any]:
 
 
 def settings_used(settings: Settings, names: Collection[str] = FIELDS) -> dict[str, Any]:
-    """The settings and chat models among `names`, and the models that those settings choose. Files go by name alone."""
+    """The settings and chat models among `names`, and the models that they choose. A path is cut to its file name."""
     values = settings.model_dump(mode="json", include=FIELDS.intersection(names) - {"models"})
     values |= {name: Path(values[name]).name for name in inputs.FILES if name in values}
     own = [(paper, role) for paper in PAPERS for role in inputs.own_roles(settings, paper) if role in values]
@@ -117,7 +117,7 @@ def own_code(path: str) -> list[Path]:
 
 
 def _reach(experiment: Callable[..., Any], roles: Iterable[str] = ()) -> Reach:
-    """An experiment that is defined inside a function counts by the whole of that function."""
+    """The code that an experiment and `roles` can reach. A nested experiment includes its whole outer function."""
     module, name = experiment.__module__, experiment.__qualname__.split(".")[0]
     reach = Reach((module, [name]), *((home, inner.split(".")) for home, inner in (r.split(":", 1) for r in roles)))
     if not reach.defines(module, name):
@@ -126,13 +126,13 @@ def _reach(experiment: Callable[..., Any], roles: Iterable[str] = ()) -> Reach:
 
 
 def _captured(experiment: Callable[..., Any]) -> str:
-    """The values that an experiment took from around it when it was defined."""
+    """An experiment's default arguments and closure values, as text."""
     inner = inspect.unwrap(experiment)
     return repr([inner.__defaults__, inner.__kwdefaults__, [cell.cell_contents for cell in inner.__closure__ or ()]])
 
 
 def fingerprint(experiment: Callable[..., Any], settings: Settings) -> dict[str, Any]:
-    """Records may be reused for as long as this stays the same."""
+    """All that an experiment's records depend on. They may be reused for as long as this stays the same."""
     paper, reach = paper_of(experiment.__name__), _reach(experiment)
     names = (reach.words - (FIELDS - PAPERS[paper])) | reach.settings_read | {f"{paper}_data", *inputs.FILES}
     if "model_dump" in reach.settings_read:

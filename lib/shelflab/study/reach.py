@@ -1,6 +1,7 @@
 """Find the code that a function can reach, by following names through the source.
 
-Each definition is reduced to what it does. Comments, docstrings, annotations and module names are dropped.
+Each definition is reduced to its syntax tree, without comments, docstrings, annotations or module names.
+A pydantic class keeps its docstring and annotations, since they are sent to a model.
 """
 
 import ast
@@ -20,13 +21,13 @@ from typing import Any
 from shelflab.models.cache import digest
 
 LIBRARY = Path(__file__).resolve().parents[1]
-# Code that carries data or answers and decides nothing about them. It is not followed.
+# Code that only passes data or answers along and decides nothing about them. It is left out of the checksum.
 PLUMBING = (
     *("data.cells", "data.columns", "data.readers", "data.resave", "data.sheets", "errors", "files"),
     *("models.account", "models.cache", "models.ledger", "models.parallel", "models.service"),
     *("profiles.load_settings", "progress", "study.notebook", "study.records"),
 )
-SETTINGS = ("shelflab.profiles", "shelflab.models.endpoint")  # their classes' fields count by value, not as code
+SETTINGS = ("shelflab.profiles", "shelflab.models.endpoint")  # their fields are fingerprinted by value, not as code
 Place = tuple[str, list[str]]  # a module, and a dotted name in it
 
 
@@ -73,7 +74,7 @@ class Module:
     package: str = ""
     definitions: dict[str, list[ast.stmt]] = field(default_factory=dict)
     imports: dict[str, Place] = field(default_factory=dict)
-    variables: dict[str, Any] = field(default_factory=dict)  # a notebook's, as they are now
+    variables: dict[str, Any] = field(default_factory=dict)  # a notebook's variables, with their current values
 
     def add(self, source: str | bytes) -> "Module":
         for statement in ast.parse(source).body:
@@ -84,14 +85,14 @@ class Module:
             self.imports |= _imports(statement, self.package)
             read = {n.id for n in ast.walk(statement) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
             for name in _changed(statement):
-                if isinstance(statement, ast.Assign | ast.AnnAssign) and name not in read:  # it starts afresh
+                if isinstance(statement, ast.Assign | ast.AnnAssign) and name not in read:  # a new definition
                     self.definitions[name] = []
                     self.imports.pop(name, None)
                 self.definitions.setdefault(name, []).append(statement)
         return self
 
     def statements(self, name: str) -> list[ast.stmt]:
-        """A notebook's numbers, strings, lists and dicts count by value, since a loop or a rerun can change them."""
+        """The statements that define `name`. Notebook data is taken by value, as a loop or rerun can change it."""
         if name not in self.variables:
             return self.definitions.get(name, [])
         with suppress(TypeError, ValueError):
@@ -113,7 +114,7 @@ def _notebook(variables: dict[str, Any]) -> Module:
 
 
 class Reach:
-    """All that the definitions at `starts` can reach in shelflab, in their own modules and in the user's others."""
+    """All code that the definitions at `starts` can reach: in shelflab, their own modules and other user modules."""
 
     def __init__(self, *starts: Place) -> None:
         self.words: set[str] = set()  # every attribute and string in the reached code
@@ -123,7 +124,7 @@ class Reach:
         self._modules: dict[str, Module | None] = {}
         self._texts: dict[tuple[str, str], list[str]] = {}
         self._uses: dict[tuple[str, str], list[tuple[str, str]]] = {}
-        self._methods: list[tuple[str, str, ast.FunctionDef]] = []  # of reached classes, waiting to be named
+        self._methods: list[tuple[str, str, ast.FunctionDef]] = []  # methods that no reached code has named yet
         self._queue = [key for start in starts for key in self.definitions(self.resolve(start))]
         while self._queue:
             while self._queue:
@@ -135,7 +136,7 @@ class Reach:
 
     @property
     def checksum(self) -> str:
-        """Each text is paired with those that it uses, which tells apart two definitions with one name."""
+        """A hash of the reached definitions. Each is paired with those it uses, to tell apart two with one name."""
         pairs = [[text, [self._texts[used] for used in self._uses[key]]] for key, text in self._texts.items()]
         return digest(sorted(pairs))[:16]
 
@@ -192,7 +193,7 @@ class Reach:
         return place
 
     def definitions(self, place: Place) -> list[tuple[str, str]]:
-        """The definition that a resolved name stands for. A bare module stands for all of its own."""
+        """The definition that a resolved name stands for. A module alone stands for all of its definitions."""
         name, path = place
         if not (module := self.module(name)):
             return []
@@ -219,7 +220,7 @@ class Reach:
             self._read(module, name, statement)
 
     def _without_methods(self, module: str, node: ast.ClassDef) -> ast.ClassDef:
-        """A method counts once reached code names it. All count if a parent class or another package may call them."""
+        """Omit methods until reached code names them. Keep all if a parent class or another package may call them."""
         if module not in SETTINGS and (node.bases or not module.startswith("shelflab.")):
             return node
         methods = [part for part in node.body if isinstance(part, ast.FunctionDef) and not part.name.startswith("__")]
@@ -237,7 +238,7 @@ class Reach:
 
 
 class _Reader(ast.NodeTransformer):
-    """Reduce one statement to what it does, and note what it uses."""
+    """Strip one statement of all that cannot change its behavior, and record the definitions that it uses."""
 
     def __init__(self, reach: Reach, module: str, statement: ast.stmt) -> None:
         self.reach, self.module = reach, module
@@ -281,7 +282,7 @@ class _Reader(ast.NodeTransformer):
                 yield part
 
     def _name(self, path: list[str]) -> ast.Name:
-        """A name as its own module writes it. One from another package is written in full."""
+        """Resolve a name to its spelling in the module that defines it. A name from an installed package is in full."""
         start, first = self.imports.get(path[0], (self.module, path[:1]))
         home, name = self.reach.resolve((start, first + path[1:]))
         self.uses += self.reach.definitions((home, name))
