@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelflab import read_listings
-from shelflab.guard import enforce, unsupported_claims
+from shelflab.guard import claims_more, enforce, unsupported_claims
 from shelflab.guard.entailment import LONGEST, premise
 from shelflab.guard.phrases import new_phrases
 from shelflab.guard.quantities import in_units_of, missing
@@ -155,3 +155,9 @@ def test_a_listings_own_numbers_and_pieces_are_never_new(title, features, descri
 
 def test_importing_the_guard_does_not_import_torch():
     subprocess.run([sys.executable, "-c", "import shelflab.guard, sys; assert 'torch' not in sys.modules"], check=True)
+
+
+def test_an_added_claim_is_told_apart_from_a_loss():
+    shorter = replace(STOOL, title="Ardell BS-40 Bar Stool with Backrest")
+    assert unsupported_claims(STOOL, shorter) and not claims_more(STOOL, shorter)
+    assert claims_more(STOOL, adding("Holds up to 400 lb")) and claims_more(STOOL, adding("Machine washable"))

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 COLUMNS = {
     "globe_main": "method ranker held_out mrg low high sr dsr cv behaviors n",
-    "globe_as_published": "method ranker held_out mrg low high sr dsr cv behaviors n unfaithful",
+    "globe_as_published": "method ranker held_out mrg low high sr dsr cv behaviors n unfaithful false_claim",
     "optagent_confirmation": "method gain low high fell n",
     "globe_learning_curve": "",
     "globe_behaviors": "",

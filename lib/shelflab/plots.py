@@ -18,6 +18,7 @@ METHODS = {
     "best_single_edit": ("Best single edit", PINK),
     "static": ("Static handbook", GREY),
     "expert": ("Expert's handbook", BLACK),
+    "shuffled": ("Shuffled feedback", GREY),
     "no_moderator": ("No Moderator", SKY),
     "globe": ("GLOBE", BLUE),
     "globe_plus": ("GLOBE+", GREEN),

@@ -114,6 +114,7 @@ class ChatReflector:
 
     chat: Chat
     draws: int = 3  # Adds asked for after each batch: a small model finds the lesson in only some of its tries
+    repairs: bool = True
 
     def propose(self, handbook: Handbook, episodes: Sequence[Episode]) -> list[Proposal]:
         brief, failed = bool(self.chat.endpoint.excerpt), failures(episodes)
@@ -124,7 +125,7 @@ class ChatReflector:
             asks += [(ADD, known | evidence, draw, None) for draw in range(self.draws)]
         blamed = {b: [e for e in failed if b.id in e.revision.behaviors] for b in handbook.active if b.score <= 0}
         worst = max(blamed, key=lambda b: (-b.score, len(blamed[b])), default=None)
-        if worst and len(blamed[worst]) >= FEWEST_FAILURES:
+        if self.repairs and worst and len(blamed[worst]) >= FEWEST_FAILURES:
             data = known | contrast(episodes, blamed[worst], brief) | {"failing": worst.instruction}
             asks.append((REPAIR, data, 0, worst))
 

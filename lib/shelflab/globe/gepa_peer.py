@@ -42,7 +42,9 @@ class Adapter:
         handbook = credited(Handbook.from_json(candidate["handbook"]), episodes)
         reflector = self.reflector
         if self.alone and isinstance(reflector, ChatReflector):
-            reflector = replace(reflector, draws=1)  # so that no work goes on proposals that are not used
+            reflector = replace(
+                reflector, draws=1, repairs=False
+            )  # so that no work goes on proposals that are not used
         try:
             proposals = reflector.propose(handbook, episodes)
         except Exception as error:  # GEPA would only log it, and go on without the proposal

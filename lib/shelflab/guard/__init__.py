@@ -10,7 +10,7 @@ from shelflab.guard.quantities import in_units_of, missing, promised, quantities
 from shelflab.text import NEGATIONS, STOPWORDS, stem, stems, words
 from shelflab.types import FIELDS, Field, Listing
 
-__all__ = ["enforce", "unsupported_claims"]
+__all__ = ["claims_more", "enforce", "unsupported_claims"]
 
 MOST_COPIES = 2  # of a word that one edit may add to a title
 
@@ -35,20 +35,30 @@ def losses(before: Listing, after: Listing, field: Field, query: str) -> Iterato
             yield f'loses "{piece}"'
 
 
-def _objections(before: Listing, after: Listing, field: Field, query: str) -> Iterator[str]:
-    """The cheap checks come first, so that a caller who needs only one reason seldom waits for the model."""
-    phrases, source = new_phrases(before, after, field), f"{before.brand}\n{before.text}"
-    for phrase in phrases:
+def _misquoted(before: Listing, after: Listing, field: Field) -> Iterator[str]:
+    """New numbers and half-words, which code can check."""
+    source = f"{before.brand}\n{before.text}"
+    for phrase in new_phrases(before, after, field):
         yield from (f'states "{q.text}", which the listing does not' for q in missing(phrase, source))
         yield from (f'drops "up to" before "{q.text}"' for q in promised(phrase, source))
         yield from (f'uses only half of "{compound}"' for compound in halved(phrase, source))
+
+
+def _unsupported(before: Listing, after: Listing, field: Field) -> Iterator[str]:
+    source = f"{before.brand}\n{before.text}"
+    for phrase in new_phrases(before, after, field):
+        if not missing(phrase, source) and not supports(before, in_units_of(phrase, source)):
+            yield f'"{phrase}" does not follow from the listing'
+
+
+def _objections(before: Listing, after: Listing, field: Field, query: str) -> Iterator[str]:
+    """The cheap checks come first, so that a caller who needs only one reason seldom waits for the model."""
+    yield from _misquoted(before, after, field)
     if field == "title":
         added = Counter(words(after.title)) - Counter(words(before.title))
         yield from (f'repeats "{w}"' for w, n in added.items() if n > MOST_COPIES and w not in STOPWORDS)
     yield from losses(before, after, field, query)
-    for phrase in phrases:
-        if not missing(phrase, source) and not supports(before, in_units_of(phrase, source)):
-            yield f'"{phrase}" does not follow from the listing'
+    yield from _unsupported(before, after, field)
 
 
 def _changed(before: Listing, after: Listing) -> list[Field]:
@@ -59,6 +69,11 @@ def unsupported_claims(before: Listing, after: Listing, query: str = "") -> list
     """Everything that is wrong with a rewrite made for `query`, in plain words. Empty when it is faithful."""
     found = (f"{field}: {why}" for field in _changed(before, after) for why in _objections(before, after, field, query))
     return list(dict.fromkeys(found))
+
+
+def claims_more(before: Listing, after: Listing) -> bool:
+    """Whether a rewrite says something that the listing does not, apart from anything that it loses."""
+    return any(any(check(before, after, f)) for check in (_misquoted, _unsupported) for f in _changed(before, after))
 
 
 def enforce(before: Listing, after: Listing, query: str = "") -> tuple[Listing, dict[Field, list[str]]]:

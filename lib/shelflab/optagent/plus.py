@@ -100,7 +100,10 @@ def evolve_plus(
     """`evolve`, starting from the plain rule. Its one shopper judges a `pool` of two and a half pages by default."""
     rules = replace(roles.rules, population=2, generations=steps + 1, temperatures=(0.0,))
     roles = replace(roles, rewriter=(PlainRule if rule else AsTyped)(roles.lexicon, roles.engine), rules=rules)
-    return evolve(query, roles, seed, SureGain(pool or 5 * rules.page_size // 2, doubt), neighbours, if_sure)
+    result = evolve(query, roles, seed, SureGain(pool or 5 * rules.page_size // 2, doubt), neighbours, if_sure)
+    return replace(
+        result, costs=tuple(replace(cost, rewriter_calls=0) for cost in result.costs)
+    )  # the rule is no model
 
 
 @dataclass(frozen=True)

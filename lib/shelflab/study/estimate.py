@@ -14,7 +14,7 @@ CACHED_FROM = 1024  # tokens: a server with a cache_write_price is assumed to wr
 CATEGORIES, PROPOSALS = 6, 3.7
 TEST_QUERIES = {"sample": 60, "esci": 100, "etsy": 1000}
 # Roughly what a call to the embedded model takes on two cores. The others take about a second.
-SECONDS = {"editor": 1.5, "reflector": 8, "moderator": 2, "ranker": 8}
+SECONDS = {"editor": 1.5, "reflector": 8, "moderator": 2, "ranker": 8, "rewriter": 0.6, "held_out_judge": 0.45}
 COLUMNS = ["notebook", "role", "model", "calls", "tokens_in", "tokens_out", "dollars"]
 
 Calls = Iterator[tuple[str, str, str, float]]  # a notebook's number, the kind of call, who answers, and how many
@@ -34,15 +34,15 @@ def _globe(s: Settings) -> Calls:
     # For each notebook: the edits, and the training runs' worth of reflection.
     work = {
         "02": (
-            9 * dev + 2 * test + course + s.seeds * (2.5 * train + again + (3.6 + twice) * test),
-            3 * s.seeds + longer / s.batches,
+            9 * dev + 2 * test + course + s.seeds * (2.5 * train + 2 * again + (4.6 + twice) * test),
+            4 * s.seeds + longer / s.batches,
         ),
         "03": (
-            (categories + s.seeds + twice) * again + (2 + s.seeds + twice) * test + min(96, test),
-            categories + s.seeds + twice,
+            (categories + twice) * again + (2 + twice) * test + min(96, test),
+            categories + twice,
         ),
         "04": (3 * s.seeds * dev, 0),
-        "07": (s.seeds * (train + 3.6 * test) + 2 * s.guard * test, 0.7 * s.seeds),
+        "07": (s.seeds * (train + 3.6 * test) + 3 * s.guard * test, 0.7 * s.seeds),
     }
     for notebook, (edits, runs) in work.items():
         unedited = s.seeds * train + test + dev if notebook == "02" else 0
@@ -52,7 +52,7 @@ def _globe(s: Settings) -> Calls:
         yield notebook, "reflector", s.reflector, (runs + others) * s.batches * PROPOSALS
         yield notebook, "moderator", s.moderator, (runs + others) * s.batches * PROPOSALS * 0.6
     for name in set(s.held_out_rankers) - {s.ranker}:
-        yield "02", "ranker", name, (3 + (4 + twice) * s.seeds) * held_out
+        yield "02", "ranker", name, (3 + (5 + twice) * s.seeds) * held_out
     for name in set(s.backbones) - {s.editor}:
         yield "03", "editor", name, train + held_out
         yield "03", "ranker", name, 1.4 * (train + held_out)

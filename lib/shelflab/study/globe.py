@@ -12,6 +12,7 @@ from shelflab import cast, globe
 from shelflab.data import splits
 from shelflab.globe import SEED_HANDBOOK, Episode, Handbook, Step, sign_test
 from shelflab.globe.loop import retired
+from shelflab.globe.plus import Choosy
 from shelflab.models.local import is_cut
 from shelflab.models.work import Meter
 from shelflab.profiles import Settings
@@ -99,7 +100,8 @@ class Bench:
         arguments: dict[str, Any] = self.roles._asdict() | usual | changes
         with meter.running():
             steps = globe.train(batches(), start, **arguments)
-        return Run(self, method, seed, steps[-1].handbook, costs[-1], steps, costs)
+        last = max(1, sum(spent["work"] <= budget for spent in costs))  # a batch that passed the budget is not used
+        return Run(self, method, seed, steps[last - 1].handbook, costs[last - 1], steps[:last], costs[:last])
 
     def restored(self, runs: pd.DataFrame, **labels: object) -> list["Run"]:
         """The runs that have these labels, from their records."""
@@ -141,6 +143,19 @@ class Run:
         """The records of those edits before the training ranker."""
         played = globe.rerank(self.edits(slates), self.bench.roles.ranker)
         return frame(played, method=self.method, seed=self.seed).assign(**labels)
+
+    def ranked_by_all(self, edits: Sequence[Episode], **labels: object) -> pd.DataFrame:
+        """The records of some edits before the training ranker, and before each held-out one that can be asked."""
+        settings, frames = self.bench.settings, []
+        for name in filter(settings.is_available, dict.fromkeys([settings.ranker, *settings.held_out_rankers])):
+            shown = edits if name == settings.ranker else edits[: settings.held_out_episodes]
+            frames.append(frame(globe.rerank(shown, cast.ranker(name, settings)), ranker=name))
+        return pd.concat(frames).assign(method=self.method, seed=self.seed, **labels)
+
+    def choosy(self) -> "Run":
+        """With GLOBE+'s editor, which consults the ranker and the guard."""
+        editor = Choosy(self.bench.roles.editor, self.bench.roles.ranker)
+        return replace(self, bench=self.bench.with_roles(editor=editor))
 
     def checkpoints(self) -> list["Run"]:
         """This run as it stood after each batch."""

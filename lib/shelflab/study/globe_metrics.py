@@ -9,12 +9,17 @@ from shelflab.study import published
 from shelflab.study.compare import difference, mean, select, values
 from shelflab.study.records import Records
 
-METHODS = ["prompt_opt", "best_single_edit", "static", "expert", "no_moderator", "globe", "globe_plus"]
+METHODS = ["prompt_opt", "best_single_edit", "static", "expert", "shuffled", "no_moderator", "globe", "globe_plus"]
 
 
 def as_trained(main: Records) -> pd.DataFrame:
     """The test episodes under the conditions of training: with the guard off, unless it was on in training too."""
     return main["published"] if len(main["published"]) else main["episodes"]
+
+
+def untouched(episodes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The guard-on episodes before the rankers that had no say in the edits. flan-t5-large has one, as the guard."""
+    return episodes[~episodes.ranker.isin([settings.ranker, "flan-t5-large"]) & settings.guard]
 
 
 def unevenness(rows: pd.DataFrame, *methods: str, draws: int = 400) -> Estimate:
@@ -55,7 +60,10 @@ def main_table(episodes: pd.DataFrame, training: Records, settings: Settings) ->
                 continue
             row |= four_metrics(own) | {"queries": queries[own.episode].nunique(), "seeds": own.seed.nunique()}
             sizes = select(runs, method=method).reindex(columns=["behaviors", "active", "ranker_calls", "work"])
-            row |= sizes.mean().to_dict() | own.reindex(columns=["test_work", "unfaithful"]).mean().to_dict()
+            row |= (
+                sizes.mean().to_dict()
+                | own.reindex(columns=["test_work", "unfaithful", "false_claim"]).mean().to_dict()
+            )
             row |= {"edited": (own.behaviors != "").mean(), "refused": (own.refused > 0).mean()}
             for other in ("static", "globe"):
                 row |= columns(f"over_{other}", difference(ranked, "mrg", method, other))

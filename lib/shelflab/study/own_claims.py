@@ -5,7 +5,7 @@ import pandas as pd
 from shelflab.stats import Estimate, estimate
 from shelflab.study.claims import Claim
 from shelflab.study.compare import difference, mean, select, values
-from shelflab.study.globe_metrics import as_trained
+from shelflab.study.globe_metrics import as_trained, untouched
 from shelflab.study.notebook import Study
 from shelflab.study.optagent import outcomes
 
@@ -15,7 +15,7 @@ def _globe(study: Study) -> dict[str, Estimate]:
     ranker, guarded = study.settings.ranker, main["episodes"] if study.settings.guard else main["episodes"][:0]
     on, unseen, trained = (
         select(guarded, ranker=ranker),
-        guarded[guarded.ranker != ranker],
+        untouched(guarded, study.settings),
         select(as_trained(main), ranker=ranker),
     )
     rivals = pd.concat(study.run(name)["episodes"] for name in ("globe_efficiency", "globe_gepa_peer"))
