@@ -315,7 +315,7 @@ def test_the_sign_test_matches_the_paper_and_drops_ties():
 
 
 def test_a_modify_is_compared_with_controls_of_similar_rate_and_losses_are_counted():
-    helpful = {"modified": (4, 10), "control": (5, 7), "lost": (4, 0), "strong": (18, 18)}
+    helpful = {"modified": (4, 10), "control": (4, 6), "better": (5, 5), "lost": (4, 0), "strong": (18, 18)}
     rows = [
         {"batch": batch + 1, "behavior": name, "helpful": counts[batch]}
         | {"version": 1 + (name == "modified" and batch), "uses": 0 if name == "lost" and batch else 20}

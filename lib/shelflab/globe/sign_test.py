@@ -11,7 +11,7 @@ from shelflab.globe.loop import Step
 from shelflab.stats import FEWEST_GROUPS, Estimate
 
 FEWEST_USES = 10  # on each side of the Modify
-SIMILAR_RATE = 0.1
+SIMILAR_RATE = 0.03  # looser, and the controls of the worst behaviors are better ones, which rebound less
 SIMILAR_USES = 3  # a control has at most this many times as many uses, or as few
 GROUPS = ["below average", "above average"]
 COLUMNS = ["behavior", "batch", "group", "rate_before", "change", "control_change", "controls", "controls_lost"]
