@@ -187,7 +187,7 @@ def test_the_scorers_code_for_a_gpu_agrees_with_their_code_for_a_cpu(empty_cache
     """To PyTorch "cpu:0" is the CPU, and to shelflab it is some other device."""
 
     def scores():
-        return local.cross_encode.__wrapped__("r", "cup", "Red mug"), local.vector.__wrapped__("r", "Red mug")
+        return local._cross_encoded.__wrapped__("r", "cup", "Red mug"), local.vector.__wrapped__("r", "Red mug")
 
     (score, vector), start = scores(), ledger.snapshot()
     monkeypatch.setattr(runtime, "device", lambda: "cpu:0")
