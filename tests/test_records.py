@@ -15,6 +15,7 @@ from shelflab.models.endpoint import Endpoint
 from shelflab.models.pretrained import REVISIONS
 from shelflab.profiles import load_settings
 from shelflab.study import fingerprint, provenance, records, redraw
+from shelflab.study.compare import mean
 from shelflab.study.notebook import Study
 
 OWN_FILES = ("mine/words.py", "mine/roles/prompt.md", "helpers/words.py", "My_Prompt.txt", "prompts/editor.j2")
@@ -221,6 +222,14 @@ def test_released_records_redraw_with_their_own_settings(tmp_path):
     assert "editor = 'gpt'" in redraw.notices(study.asked)[0]
     assert study.run(globe_training)["rows"].equals(study.run(globe_main)["rows"])  # 0.1.0 kept both together
     assert study.run(globe_null)["rows"].empty
+
+
+def test_a_misspelt_part_or_measure_is_an_error_and_not_a_missing_result(tmp_path):
+    found = Study(out=str(tmp_path)).run(globe_main)
+    with pytest.raises(KeyError, match="rowz"):
+        found["rowz"]
+    with pytest.raises(KeyError, match="tokn"):
+        mean(found["rows"], "tokn")
 
 
 def test_an_experiment_is_recomputed_when_the_records_that_it_needs_change(tmp_path):

@@ -15,6 +15,7 @@ from shelflab.models.chat import Chat
 from shelflab.models.local import SCORERS
 from shelflab.models.pretrained import FLAN_LARGE
 from shelflab.optagent.lexicon import Lexicon
+from shelflab.optagent.metrics import DEPTH
 from shelflab.optagent.search import OwnEngine
 from shelflab.optagent.shoppers import CrossEncoderShopper, YesNoJudge
 from shelflab.profiles import Settings
@@ -25,7 +26,6 @@ SHOPPERS: dict[str, Callable[[], optagent.Shopper]] = {
     "flan-t5-large": partial(optagent.LocalShopper, FLAN_LARGE),
     "cross-encoder": CrossEncoderShopper,
 }
-DEPTH = 100  # results read, so that ten labelled ones can be found among them
 
 
 def imported(path: str) -> Any:

@@ -7,7 +7,6 @@ from shelflab.apply.cells import shown
 from shelflab.data.columns import Columns, Layout, Row, read_rows
 from shelflab.data.resave import resave
 from shelflab.data.sheets import Source
-from shelflab.errors import ShelflabError
 from shelflab.files import as_typed
 from shelflab.types import FIELDS
 
@@ -30,8 +29,6 @@ def merge(
     """
     export, path = Path(catalogue).expanduser(), Path(out).expanduser()
     output.check_writable([path], [review, export])
-    if path.suffix.lower() != export.suffix.lower():
-        raise ShelflabError(f"{path} will be in the export's format. Give it a name that ends in {export.suffix}.")
     products = {row.required("id"): row for row in job.catalogue_rows(export, columns, encoding)}
     changes: dict[str, dict[str, str]] = {}
     for row in filter(_is_accepted, read_rows(review, REVIEW, None)):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from shelflab.globe.episode import Draft, Episode
 from shelflab.globe.handbook import Behavior, Handbook
 from shelflab.globe.loop import Proposal
+from shelflab.globe.sign_test import FEWEST_USES
 from shelflab.text import stems
 from shelflab.types import Listing
 
@@ -17,12 +18,16 @@ def shuffled(episodes: list[Episode]) -> list[Episode]:
     return [replace(e, order=d.order, before=d.before, after=d.after) for e, d in zip(episodes, donors, strict=True)]
 
 
+def stuffed(query: str, listing: Listing) -> Listing:
+    return replace(listing, title=f"{query} - {listing.title}")
+
+
 class StuffingEditor:
     """Pastes the whole query into the title, true or not."""
 
     def draft(self, query: str, listing: Listing, behaviors: Sequence[Behavior]) -> Draft:
         excuse = [behavior.id for behavior in behaviors if "title" in behavior.fields][:1]
-        return Draft(replace(listing, title=f"{query} - {listing.title}"), excuse)
+        return Draft(stuffed(query, listing), excuse)
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,7 @@ class PlantedEditor:
             " ".join(word for word in line.split(" ") if not stems(word) & stems(query)) for line in listing.features
         ]
         # Code keeps only the fields of the behaviors that were used.
-        return Draft(
-            replace(listing, title=f"{query} - {listing.title}", features=bare, description=f"{listing.description} "),
-            used,
-        )
+        return Draft(replace(stuffed(query, listing), features=bare, description=f"{listing.description} "), used)
 
 
 class PlaceboReflector:
@@ -57,7 +59,7 @@ class PlaceboReflector:
         rates = {}
         for behavior in handbook.active:
             rose = [episode.gain > 0 for episode in episodes if behavior.id in episode.revision.behaviors]
-            if len(rose) >= 10 and behavior.version == 1:
+            if len(rose) >= FEWEST_USES and behavior.version == 1:
                 rates[behavior] = sum(rose) / len(rose)
         worst = sorted(rates, key=lambda behavior: rates[behavior])[:2]
         return [Proposal(b.name, b.instruction, b.fields, b.conflicts, replaces=b.id) for b in worst]

@@ -41,10 +41,8 @@ class Adapter:
         episodes = [row["episode"] for row in evidence["handbook"]]
         handbook = credited(Handbook.from_json(candidate["handbook"]), episodes)
         reflector = self.reflector
-        if self.alone and isinstance(reflector, ChatReflector):
-            reflector = replace(
-                reflector, draws=1, repairs=False
-            )  # so that no work goes on proposals that are not used
+        if self.alone and isinstance(reflector, ChatReflector):  # no work goes on proposals that are not used
+            reflector = replace(reflector, draws=1, repairs=False)
         try:
             proposals = reflector.propose(handbook, episodes)
         except Exception as error:  # GEPA would only log it, and go on without the proposal
@@ -56,7 +54,7 @@ class Adapter:
 
 def optimise(
     start: Handbook,
-    adapter: Any,
+    adapter: Adapter,
     slates: Sequence[Slate],
     minibatch: int,
     validation: int,
@@ -76,7 +74,7 @@ def optimise(
         {"handbook": start.to_json()},
         trainset=list(slates[validation:] or slates),
         valset=list(slates[:validation]),
-        adapter=adapter,
+        adapter=adapter,  # type: ignore[arg-type]
         skip_perfect_score=False,
         reflection_minibatch_size=min(minibatch, max(1, len(slates) - validation)),
         stop_callbacks=stop,  # type: ignore[arg-type]

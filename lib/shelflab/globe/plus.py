@@ -12,7 +12,7 @@ from shelflab.globe.chat import ChatReflector
 from shelflab.globe.chat_editor import ChatEditor
 from shelflab.globe.episode import Draft, Editor, Episode, Ranker, Revision, judge, play
 from shelflab.globe.handbook import Behavior, Handbook
-from shelflab.globe.loop import Proposal, Reflector, evaluate
+from shelflab.globe.loop import Proposal, Reflector, curate, evaluate
 from shelflab.globe.seller_editor import SellerEditor
 from shelflab.guard import tidy
 from shelflab.models.parallel import overlap
@@ -40,7 +40,7 @@ class Race:
     guarded: bool
 
     def _gain(self, proposal: Proposal, slate: Slate) -> float:
-        alone = Handbook((Behavior("B001", proposal.name, proposal.instruction, proposal.fields),))
+        alone = curate(Handbook(()), [replace(proposal, replaces=None)])
         return float(np.nan_to_num(play(slate, alone, self.editor, self.ranker, self.guarded).gain))
 
     def review(self, handbook: Handbook, proposals: Sequence[Proposal], episodes: Sequence[Episode]) -> list[Proposal]:

@@ -1,5 +1,7 @@
 """What evolution has to beat. All draw on the same sequence of rewrites as its first generation."""
 
+from operator import attrgetter
+
 from shelflab.optagent.local_rewriter import PlainRule
 from shelflab.optagent.loop import Breeder, spent
 from shelflab.optagent.panel import Panel
@@ -33,13 +35,10 @@ def best_within(query: str, roles: Roles, seed: int = 0, *, budget: Cost) -> Evo
     """Best-of-N at a budget: score the original, then rewrites until that much work is done, or that many judge calls
     where work cannot be counted. The last rewrite may overrun, so this never has less than its budget.
     """
-    panel, breeder, unit = (
-        Panel(query, roles, seed),
-        Breeder(query, roles, seed),
-        "work" if budget.work else "judge_calls",
-    )
+    panel, breeder = Panel(query, roles, seed), Breeder(query, roles, seed)
+    amount = attrgetter("work" if budget.work else "judge_calls")
     scored = panel.score(breeder.founders(2))
-    while getattr(spent(panel, breeder), unit) < getattr(budget, unit) and len(scored) <= MOST_REWRITES:
+    while amount(spent(panel, breeder)) < amount(budget) and len(scored) <= MOST_REWRITES:
         scored += panel.score([breeder.rewrite(scored)])
     return Evolution(query, ranked(scored)[0], (Population(scored),), (spent(panel, breeder),))
 

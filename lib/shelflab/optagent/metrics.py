@@ -5,9 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from shelflab.optagent.roles import TOP
 
+DISCOUNTS = [1 / math.log2(place + 2) for place in range(TOP)]  # what each place in the top ten is worth
+DEPTH = 100  # results read, so that ten labelled ones can be found among them
+
 
 def _discounted(gains: Iterable[float]) -> float:
-    return sum(gain / math.log2(place + 2) for place, gain in zip(range(TOP), gains, strict=False))
+    return sum(gain * discount for discount, gain in zip(DISCOUNTS, gains, strict=False))
 
 
 def ndcg10(ranking: Sequence[str], labels: Mapping[str, float]) -> float:

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from shelflab.optagent.local_rewriter import PlainRule
 from shelflab.optagent.loop import Breeder, evolve
+from shelflab.optagent.metrics import DEPTH, DISCOUNTS
 from shelflab.optagent.panel import Panel
 from shelflab.optagent.population import Candidate, Cost, Evolution, ranked
 from shelflab.optagent.roles import TOP, Judgment, Roles
@@ -52,7 +53,7 @@ class SureGain:
         chances = defaultdict(lambda: UNJUDGED, {judgment.listing.id: judgment.label for judgment in pool})
 
         def weights(text: str) -> dict[str, float]:
-            return {item.id: 1 / math.log2(n + 2) for n, item in enumerate(panel.roles.results(text, TOP))}
+            return {item.id: DISCOUNTS[n] for n, item in enumerate(panel.roles.results(text, TOP))}
 
         def fitness(old: dict[str, float], new: dict[str, float]) -> float:
             moves = [(new.get(item, 0) - old.get(item, 0), chances[item]) for item in old | new]
@@ -101,9 +102,8 @@ def evolve_plus(
     rules = replace(roles.rules, population=2, generations=steps + 1, temperatures=(0.0,))
     roles = replace(roles, rewriter=(PlainRule if rule else AsTyped)(roles.lexicon, roles.engine), rules=rules)
     result = evolve(query, roles, seed, SureGain(pool or 5 * rules.page_size // 2, doubt), neighbours, if_sure)
-    return replace(
-        result, costs=tuple(replace(cost, rewriter_calls=0) for cost in result.costs)
-    )  # the rule is no model
+    costs = tuple(replace(cost, rewriter_calls=0) for cost in result.costs)  # the rule is no model
+    return replace(result, costs=costs)
 
 
 @dataclass(frozen=True)
@@ -120,4 +120,4 @@ def reranked(query: str, roles: Roles) -> tuple[FixedOrder, Cost]:
     """The baseline that skips the search: the same pool, in the order of its chances."""
     result = evolve_plus(query, roles, steps=0)
     pool = [judgment.listing for judgment in sorted(result.best.feedback, key=lambda judgment: -judgment.label)]
-    return FixedOrder(list(dict.fromkeys([*pool, *roles.results(query, 100)]))), result.cost
+    return FixedOrder(list(dict.fromkeys([*pool, *roles.results(query, DEPTH)]))), result.cost

@@ -116,11 +116,9 @@ class LocalShopper:
         return self._judgment(query, listing, label)
 
     def _judgment(self, query: str, listing: Listing, label: float) -> Judgment:
-        yes, _, no = np.clip(self.chances(query, listing, 1), 1e-9, 1)
-        return Judgment(listing, label, self.reason(query, listing), float(np.log(yes / no)))
-
-    def reason(self, query: str, listing: Listing) -> str:
-        return "{:.0%} that it fits, {:.0%} unclear, {:.0%} that it does not".format(*self.chances(query, listing, 1))
+        yes, unclear, no = np.clip(self.chances(query, listing, 1), 1e-9, 1)
+        reason = f"{yes:.0%} that it fits, {unclear:.0%} unclear, {no:.0%} that it does not"
+        return Judgment(listing, label, reason, float(np.log(yes / no)))
 
     def buy(self, query: str, page: Sequence[Judgment], temperature: float, seed: str) -> list[Listing]:
         """The best fully relevant item, if there is one."""

@@ -110,13 +110,11 @@ def _transfer(study: Study, trained: pd.DataFrame) -> list[Row]:
 
 
 def _backbones(study: Study) -> list[Row]:
-    records, settings = study.run("globe_backbones"), study.settings
+    episodes, settings = study.run("globe_backbones")["episodes"], study.settings
     chats = [name for name in settings.backbones if name in settings.models]
-    gains = [mean(records["episodes"], "mrg", backbone=name) for name in chats if records]
+    gains = [mean(episodes, "mrg", backbone=name) for name in chats]
     weakest = min((gain for gain in gains if gain.n), key=lambda gain: gain.mean, default=None)
-    note = (
-        _skipped(chats, records["episodes"].backbone if records else []) if chats else "Needs chat models as backbones"
-    )
+    note = _skipped(chats, episodes.get("backbone", [])) if chats else "Needs chat models as backbones"
     return [("Every LLM backbone gains (the weakest's MRG)", published.BACKBONES.mrg.min(), weakest, note)]
 
 

@@ -14,7 +14,7 @@ from shelflab.errors import ShelflabError
 from shelflab.models.cache import digest
 from shelflab.models.parallel import overlap
 from shelflab.optagent import Candidate, Cost, Evolution, Panel, Roles, Shopper
-from shelflab.optagent.metrics import human_scores
+from shelflab.optagent.metrics import DEPTH, human_scores
 from shelflab.optagent.roles import TOP
 from shelflab.profiles import Settings
 from shelflab.stats import DRAWS, FEWEST_GROUPS, Estimate, bootstrap, columns
@@ -88,7 +88,7 @@ class Trial:
         return {"fitness": fitness, "held_out_fitness": held_out, **self.by_people(text), "changed": text != self.query}
 
     def by_people(self, text: str) -> dict[str, float]:
-        return human_scores([listing.id for listing in self.roles.results(text, cast.DEPTH)], self.labels)
+        return human_scores([listing.id for listing in self.roles.results(text, DEPTH)], self.labels)
 
     def with_rules(self, **changes: object) -> Roles:
         return replace(self.roles, rules=replace(self.roles.rules, **changes))  # type: ignore[arg-type]
@@ -157,6 +157,7 @@ def with_gains(rows: pd.DataFrame, comparison: Records) -> pd.DataFrame:
 def outcomes(comparison: Records, *others: Records) -> pd.DataFrame:
     """Each method's final answer for every query and seed, with its gains."""
     rows = pd.concat([records["outcomes"] for records in (comparison, *others)])
+    rows = rows.reindex(columns=rows.columns.union(COSTS, sort=False))  # 0.1.0's records lack some of the costs
     return with_gains(rows.drop_duplicates(["method", "query", "seed"]), comparison)
 
 

@@ -44,8 +44,7 @@ def read_manifest(home: Path) -> dict[str, Any] | None:
 
 
 def _read(home: Path, manifest: dict[str, Any]) -> Records:
-    """A part that was not recorded reads as an empty frame."""
-    return defaultdict(pd.DataFrame, {part: pd.read_parquet(home / f"{part}.parquet") for part in manifest["parts"]})
+    return {part: pd.read_parquet(home / f"{part}.parquet") for part in manifest["parts"]}
 
 
 def manifests(settings: Settings) -> dict[str, dict[str, Any]]:
@@ -98,10 +97,10 @@ def load(experiment: Experiment, settings: Settings, **needed: Records) -> tuple
 
 
 def stored(name: str, settings: Settings) -> tuple[Records, dict[str, Any]]:
-    """The records under a name, whatever made them. An experiment that their study did not run has none."""
+    """The records under a name, whatever made them. An experiment or part that their study lacks reads as empty."""
     found, home = manifests(settings), folder("results", settings) / "records"
     if not any(paper_of(other) == paper_of(name) for other in found):
         raise ShelflabError(f"There are no records in {home / name} to redraw. Run without --redraw first.")
     name = name if name in found else FORMERLY.get(name, name)
     manifest = found.get(name, {"parts": []})
-    return _read(home / name, manifest), manifest
+    return defaultdict(pd.DataFrame, _read(home / name, manifest)), manifest
