@@ -228,7 +228,8 @@ def sides():
 
 
 def test_shuffled_gains_seldom_lead_to_a_proposal(sides):
-    played = evaluate(splits.draw(sides.train, 120, 0), SEED_HANDBOOK, LocalEditor(), LocalRanker(), guarded=False)
+    """With fewer episodes the evidence is near its bar, and a processor's rounding can tip it."""
+    played = evaluate(sides.train, SEED_HANDBOOK, LocalEditor(), LocalRanker(), guarded=False)
     assert proposed(SEED_HANDBOOK, played)
     shuffles = [shuffled(random.Random(seed).sample(played, len(played))) for seed in range(100)]
     assert sum(bool(proposed(SEED_HANDBOOK, episodes)) for episodes in shuffles) <= 15

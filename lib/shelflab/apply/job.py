@@ -13,6 +13,7 @@ from shelflab.data.columns import Columns, Row, read_rows
 from shelflab.data.readers import QUERIES, listing_rows
 from shelflab.data.sheets import Source
 from shelflab.errors import ShelflabError
+from shelflab.models import runtime
 from shelflab.models.parallel import overlap
 from shelflab.profiles import Settings, load_settings
 from shelflab.progress import bar as progress_bar
@@ -69,7 +70,7 @@ def query_rows(source: "Source | Sequence[Query]", columns: Columns | None, enco
 
 def say_how_long(job: str, count: int, noun: str, settings: Settings, roles: Collection[str]) -> None:
     embedded = any(settings.models[name].embedded for _, name in chat_roles(settings, roles))
-    seconds = 20 + count * SECONDS[job][not embedded]
+    seconds = 20 + count * SECONDS[job][not embedded] * runtime.slowness()
     print(f"{counted(count, noun)}: about {duration(seconds)} on two cores. Run it again to resume.", file=sys.stderr)
 
 

@@ -104,6 +104,11 @@ def _has_bf16() -> bool:
     return device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def slowness() -> int:
+    """Time estimates are for a processor with bf16. On one without, the large models take this many times as long."""
+    return 5 if device() == "cpu" and not _has_bf16() else 1
+
+
 def how(name: str) -> str:
     """How a model is run here, for the cache's key. Empty for the usual way: on a CPU, in int8 or bf16."""
     if device() != "cpu":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from shelflab import spending
+from shelflab.models import runtime
 from shelflab.optagent import Rules
 from shelflab.profiles import Settings
 
@@ -14,7 +15,7 @@ CACHED_FROM = 1024  # tokens: a server with a cache_write_price is assumed to wr
 CATEGORIES, PROPOSALS = 6, 3.7
 TEST_QUERIES = {"sample": 60, "esci": 100, "etsy": 1000}
 # Roughly what a call to the embedded model takes on two cores. The others take about a second.
-SECONDS = {"editor": 1.5, "reflector": 8, "moderator": 2, "ranker": 8, "rewriter": 0.6, "held_out_judge": 0.45}
+SECONDS = {"editor": 2.3, "reflector": 8, "moderator": 2, "ranker": 8, "rewriter": 0.6, "held_out_judge": 0.45}
 COLUMNS = ["notebook", "role", "model", "calls", "tokens_in", "tokens_out", "dollars"]
 
 Calls = Iterator[tuple[str, str, str, float]]  # a notebook's number, the kind of call, who answers, and how many
@@ -114,6 +115,6 @@ def estimate(settings: Settings) -> pd.DataFrame:
 
 
 def embedded_seconds(table: pd.DataFrame, settings: Settings) -> float:
-    """How long the embedded model would work on an estimate's calls, on two cores."""
+    """How long the embedded model would work on an estimate's calls, on two of this computer's cores."""
     own = table[table.model.isin([model.model for model in settings.models.values() if model.embedded])]
-    return float(sum(row.calls * SECONDS.get(row.role, 1) for row in own.itertuples()))
+    return float(sum(row.calls * SECONDS.get(row.role, 1) * runtime.slowness() for row in own.itertuples()))

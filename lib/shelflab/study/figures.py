@@ -49,7 +49,7 @@ def life(behaviors: pd.DataFrame, rejected: pd.DataFrame, batches: int) -> Figur
         for batch in b.modified.split():
             ax.plot(int(batch), y, "D", color=plots.ORANGE, label="modified")
         if ended:
-            ax.plot(b.deactivated, y, "s", color=plots.BLACK, label="deactivated")
+            ax.plot(b.deactivated, y, "s", color=plots.BLACK, label="retired")
         ax.text(batches + 0.25, y, f"{b.helpful} / {b.harmful} / {b.neutral}", va="center", fontsize=8)
     for y, batch in enumerate(rejected.batch, len(behaviors)):
         ax.plot(batch, y, "x", color=plots.RED, label="rejected")
@@ -75,7 +75,7 @@ def sign_test(modified: pd.DataFrame, false_positives: pd.DataFrame, power: pd.D
     _against_controls(pairs, modified)
     plots.draw_intervals(null, false_positives, "test", "rejection_rate")
     null.axvline(0.05, color=plots.GREY, linestyle="--", label="5% level")
-    null.set(xlabel="False-positive rate at n = 9", title="Modifies that do nothing")
+    null.set(xlabel="Share of false alarms at n = 9", title="Modifies that do nothing")
     plots.draw_curves(curve, power.assign(test="power"), "effect_pp", "rejection_rate", by="test")
     curve.axvline(published.SIGN_TEST["adjusted_gain_pp"], color=plots.RED, linestyle=":", label="published effect")
     curve.set(xlabel="True effect (points)", ylabel="Chance of p < 0.05 at n = 9", title="Power")
@@ -142,7 +142,7 @@ def gain_against_work(table: pd.DataFrame) -> Figure:
     """Against model work, or against judge calls in records that lack it."""
     counted = table.work.notna().any()
     return _curves(
-        table, *(("work", "Model work a query (tokens)") if counted else ("judge_calls", "Judge calls a query"))
+        table, *(("work", "Model work per query (tokens)") if counted else ("judge_calls", "Judge calls per query"))
     )
 
 

@@ -23,8 +23,8 @@ COMPARISONS = [
     ("The static handbook gains more rank than Prompt Opt. (MRG)", "static", "prompt_opt", "mrg"),
     ("The static handbook succeeds more often than Prompt Opt. (SR)", "static", "prompt_opt", "sr"),
     ("The static handbook is less risky than Prompt Opt. (DSR)", "prompt_opt", "static", "dsr"),
-    ("Unmoderated evolution beats the static handbook (MRG)", "no_moderator", "static", "mrg"),
-    ("Unmoderated evolution is more uneven than the static handbook (CV)", "no_moderator", "static", "cv"),
+    ("Without the Moderator, GLOBE beats the static handbook (MRG)", "no_moderator", "static", "mrg"),
+    ("Without the Moderator, GLOBE is more uneven than the static handbook (CV)", "no_moderator", "static", "cv"),
     ("GLOBE beats Prompt Opt. (MRG)", "globe", "prompt_opt", "mrg"),
     ("GLOBE beats the static handbook (MRG)", "globe", "static", "mrg"),
     ("GLOBE is less risky than the static handbook (DSR)", "static", "globe", "dsr"),
@@ -110,7 +110,7 @@ def _transfer(study: Study, trained: pd.DataFrame) -> list[Row]:
 
 
 def _backbones(study: Study) -> list[Row]:
-    episodes, settings = study.run("globe_backbones")["episodes"], study.settings
+    episodes, settings = training_of(study.run("globe_backbones"), "episodes"), study.settings
     chats = [name for name in settings.backbones if name in settings.models]
     gains = [mean(episodes, "mrg", backbone=name) for name in chats]
     weakest = min((gain for gain in gains if gain.n), key=lambda gain: gain.mean, default=None)

@@ -107,7 +107,7 @@ def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, reasoned: pd.DataFrame) -
     note = "Pearson's r with people: the mean of five temperatures, minus temperature 0."
     note = note if len(reasoned) else "Needs a language model as the shopper, and human labels."
     yield "Reasoning at five temperatures judges better than at one", None, five_minus_one(reasoned), note
-    yield "Shoppers miss attributes hidden in a page's menus", None, None, "Our listings have no menus."
+    yield "Shoppers miss options that only a drop-down menu shows", None, None, "Our listings have no menus."
 
 
 def claims(study: Study) -> list[Claim]:
