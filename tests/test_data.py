@@ -1,14 +1,18 @@
 import json
 import os
+import subprocess
+import sys
 from collections import Counter
 from itertools import combinations
 
+import numpy as np
 import pytest
 
 from shelflab.data import public, splits
 from shelflab.data.markup import plain_text
 from shelflab.data.splits import retrieve
 from shelflab.errors import ShelflabError
+from shelflab.models import ledger
 from shelflab.types import Dataset
 
 real_data = pytest.mark.skipif(not os.environ.get("SHELFLAB_DATA"), reason="SHELFLAB_DATA is not set")
@@ -72,6 +76,30 @@ def test_esci_and_etsy_have_their_known_sizes():
     assert {gain for labels in esci.labels.values() for gain in labels.values()} == {0, 0.01, 0.1, 1}
     segments = Counter(query.segment for query in public.etsy())
     assert segments == {"head": 250, "torso": 250, "tail": 250, "fandom": 100, "multilingual": 150}
+
+
+@real_data
+def test_escis_split_comes_with_the_package_and_does_not_leak():
+    start = ledger.snapshot()
+    sides = splits.split(public.esci(), 24, 180)
+    assert ledger.since(start) == []
+    assert set(Counter(slate.category for slate in sides.test).values()) == {30}
+    assert len({slate.query for slate in sides.test}) == 175
+    for first, second in combinations([sides.train, sides.dev, sides.test], 2):
+        assert not {s.group for s in first} & {s.group for s in second}
+        assert not {s.target.id for s in first} & {s.target.id for s in second}
+
+
+def test_the_vectors_behind_a_split_do_not_depend_on_the_processors_kernels(tmp_path):
+    """In int8 these two runs differ by about 0.01, which is enough to deal other queries to the test."""
+    code = "from shelflab.data import public; from shelflab.models.local import portable_vector as v;"
+    code += "print([v(item.text).tolist() for item in list(public.sample().listings.values())[:5]])"
+
+    def vectors(name, **variables):
+        variables |= {"SHELFLAB_CACHE": str(tmp_path / name)}
+        return np.array(json.loads(subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)))
+
+    assert np.abs(vectors("own") - vectors("old", ONEDNN_MAX_CPU_ISA="SSE41", CT2_USE_MKL="0")).max() < 1e-5
 
 
 def test_a_target_is_an_exact_match_among_the_nine_nearest_rivals():

@@ -194,3 +194,16 @@ def test_the_scorers_code_for_a_gpu_agrees_with_their_code_for_a_cpu(empty_cache
     other_score, other_vector = scores()
     assert other_score == pytest.approx(score, abs=0.3) and vector @ other_vector > 0.99
     assert [row["calls"] for row in ledger.since(start)] == [1, 1]  # neither took the CPU's answer
+
+
+@pytest.mark.skipif(not embedded.precision()[1], reason="int8 is for x86 processors")
+def test_flan_in_int8_agrees_with_transformers(monkeypatch):
+    monkeypatch.setattr(runtime, "_has_bf16", lambda: False)
+    name, kind = pretrained.FLAN, "AutoModelForSeq2SeqLM"
+    quick = runtime._loaded.__wrapped__(name, kind)
+    plain = getattr(runtime.quiet_transformers(), kind).from_pretrained(download.files(name, "cpu"))
+    prompt = local.ENTAILS.format(product=SHELF[1].text, query="coffee cup")
+    ids = torch.tensor([runtime.tokenizer(name, local.WINDOW).encode(prompt).ids])
+    with torch.inference_mode():
+        ours, theirs = (runtime._answering(model, ids)[1] for model in (quick, plain))
+    assert 0 < (ours - theirs).norm() < 0.1 * theirs.norm() and runtime.how(name) == " in int8"

@@ -6,8 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -16,7 +19,7 @@ from shelflab.data.public import CATEGORIES
 from shelflab.errors import ShelflabError, TooLittleData
 from shelflab.files import replacing
 from shelflab.models import cache, local, pretrained
-from shelflab.models.local import embed, vector
+from shelflab.models.local import portable_vector
 from shelflab.models.parallel import overlap
 from shelflab.types import Dataset, Listing, Slate
 
@@ -25,17 +28,19 @@ SAME_QUERY = 0.9  # cosine
 SHARED_CANDIDATES = 5
 SHARES = {"test": 0.4, "train": 0.45, "dev": 0.15}
 MOST_QUERIES = 20_000
+ESCI = Path(__file__).with_name("esci_split.csv")
+ESCI_KEY = "851eedc5be63b302"  # the checksum of ESCI's queries and listing ids
+
+
+def _vectors(texts: Sequence[str], progress: str = "") -> np.ndarray:
+    return np.stack(overlap(portable_vector, texts, progress))
 
 
 def retrieve(queries: Sequence[str], listings: Sequence[Listing]) -> list[Slate]:
-    """Each query's ten nearest listings by MiniLM, shuffled so that their order tells a ranker nothing."""
-    catalogue = np.stack(overlap(lambda listing: vector("retriever", listing.text), listings, "Embedding listings"))
-    slates = []
-    for query in queries:
-        nearest = list(np.argsort(-(catalogue @ vector("retriever", query)), kind="stable")[:SIZE])
-        random.Random(query).shuffle(nearest)
-        slates.append(Slate(query, tuple(listings[n] for n in nearest), position=0))
-    return slates
+    """Each query's ten nearest listings by MiniLM, the nearest first."""
+    catalogue = _vectors([listing.text for listing in listings], "Embedding listings")
+    nearest = (np.argsort(-(catalogue @ vector), kind="stable")[:SIZE] for vector in _vectors(queries))
+    return [Slate(query, tuple(listings[n] for n in own), 0) for query, own in zip(queries, nearest, strict=True)]
 
 
 def categorised(slates: Sequence[Slate]) -> list[Slate]:
@@ -45,7 +50,7 @@ def categorised(slates: Sequence[Slate]) -> list[Slate]:
     def category(slate: Slate) -> str:
         if known := Counter(listing.category for listing in slate.candidates if listing.category):
             return known.most_common(1)[0][0]
-        return names[int(np.argmax(embed("retriever", names) @ vector("retriever", slate.query)))]
+        return names[int(np.argmax(_vectors(names) @ portable_vector(slate.query)))]
 
     found = [category(slate) for slate in slates]
     kept = {name for name, _ in Counter(found).most_common(6 if len(set(found)) <= 6 else 5)}
@@ -54,7 +59,7 @@ def categorised(slates: Sequence[Slate]) -> list[Slate]:
 
 def grouped(slates: Sequence[Slate]) -> list[Slate]:
     """Join slates whose queries are near-duplicates, or that share half of their candidates."""
-    queries = embed("retriever", [slate.query for slate in slates])
+    queries = _vectors([slate.query for slate in slates])
     places = [(n, listing.id) for n, slate in enumerate(slates) for listing in slate.candidates]
     rows, columns = [n for n, _ in places], np.unique([name for _, name in places], return_inverse=True)[1]
     holds = sparse.csr_array((np.ones(len(rows)), (rows, columns)))
@@ -123,21 +128,27 @@ def _unleaked(pools: dict[str, list[Slate]], dev_size: int, test_size: int) -> S
     return splits
 
 
-def _prepared(data: Dataset) -> list[dict]:
-    """Each query's candidates, category and group. Made once, and kept as a `datasets.Dataset`."""
-    import datasets
+def _prepared(data: Dataset) -> list[dict[str, Any]]:
+    """Each query's candidates, category, group and side. Made once, and kept as a `datasets.Dataset`.
 
+    ESCI's come with shelflab, so that every study of it has the same test.
+    """
     queries, listings = [query.text for query in data.queries], list(data.listings.values())
+    if cache.digest([queries, list(data.listings)]).startswith(ESCI_KEY):
+        return pd.read_csv(ESCI, converters={"ids": str.split}).to_dict("records")
     if len(queries) > MOST_QUERIES:
         raise ShelflabError(f"The study takes up to {MOST_QUERIES:,} queries, and there are {len(queries):,}.")
+    import datasets
+
     code = [inspect.getsource(inspect.getmodule(part)) for part in (retrieve, local, pretrained)]  # type: ignore[arg-type]
     key = cache.digest([code, queries, [(item.id, item.text, item.category) for item in listings]])
     file = cache.directory().parent / "slates" / f"{key}.parquet"
     datasets.disable_progress_bars()
     if not file.exists():
+        sides = _sides(slates := grouped(categorised(retrieve(queries, listings))))
         rows = [
-            {"query": s.query, "ids": [c.id for c in s.candidates], "category": s.category, "group": s.group}
-            for s in grouped(categorised(retrieve(queries, listings)))
+            {"ids": [c.id for c in s.candidates], "category": s.category, "group": s.group, "side": sides[s.group]}
+            for s in slates
         ]
         with replacing(file) as scratch:
             datasets.Dataset.from_list(rows).to_parquet(scratch)
@@ -145,26 +156,24 @@ def _prepared(data: Dataset) -> list[dict]:
 
 
 def _episodes(slate: Slate, exact: Sequence[Listing]) -> list[Slate]:
-    """One slate per exact match, as the target among nine retrieved rivals. If none is known, one per candidate."""
-    if not exact:
-        return [replace(slate, position=n) for n in range(len(slate.candidates))]
-    query = local.vector("retriever", slate.query)
-    farthest = int((local.embed("retriever", [listing.text for listing in slate.candidates]) @ query).argmin())
-    places = {listing: n for n, listing in enumerate(slate.candidates)}
-    slates = [replace(slate, position=places.get(target, farthest)) for target in exact]
-    return [replace(s, candidates=s.showing(target)) for s, target in zip(slates, exact, strict=True)]
+    """One slate per exact match, as the target among nine retrieved rivals. If none is known, one per candidate.
+
+    The candidates are shuffled, so that their order tells a ranker nothing.
+    """
+    farthest, order = slate.candidates[-1], random.Random(slate.query).sample(slate.candidates, len(slate.candidates))
+    slate, places = replace(slate, candidates=tuple(order)), {listing: n for n, listing in enumerate(order)}
+    slates = {target: replace(slate, position=places.get(target, places[farthest])) for target in exact or order}
+    return [replace(own, candidates=own.showing(target)) for target, own in slates.items()]
 
 
 def split(data: Dataset, dev_size: int, test_size: int) -> Splits:
     """Episodes for a catalogue and its queries. Targets are exact matches if known: others can rise only by lying."""
-    slates = [
-        Slate(row["query"], tuple(data.listings[name] for name in row["ids"]), 0, row["category"], row["group"])
-        for row in _prepared(data)
-    ]
-    sides = _sides(slates)
-    usable = [slate for slate in slates if data.exact(slate.query) or slate.query not in data.labels]
-    episodes = [episode for slate in usable for episode in _episodes(slate, data.exact(slate.query))]
-    return _unleaked({side: [e for e in episodes if sides[e.group] == side] for side in SHARES}, dev_size, test_size)
+    pools: dict[str, list[Slate]] = defaultdict(list)
+    for query, row in zip((query.text for query in data.queries), _prepared(data), strict=True):
+        if (exact := data.exact(query)) or query not in data.labels:
+            slate = Slate(query, tuple(data.listings[name] for name in row["ids"]), 0, row["category"], row["group"])
+            pools[row["side"]] += _episodes(slate, exact)
+    return _unleaked(pools, dev_size, test_size)
 
 
 def split_egeo(dev_size: int, test_size: int) -> Splits:

@@ -31,6 +31,8 @@ def _as_bytes(x: Tensor) -> tuple[Tensor, Tensor]:
 class Int8Linear(nn.Module):
     """Each weight row and each token has its own scale, so a token's result does not depend on its batch."""
 
+    weight = None  # flan-t5 looks for one
+
     def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
         can = torch.cpu.get_capabilities()

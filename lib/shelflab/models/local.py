@@ -48,6 +48,13 @@ def embed(role: str, texts: Sequence[str], model: str = MINILM) -> np.ndarray:
     return np.stack([vector(role, text, model) for text in texts])
 
 
+@lru_cache(maxsize=100_000)
+def portable_vector(text: str) -> np.ndarray:
+    """MiniLM's embedding, as any computer would make it. Slates are built from these, so that splits can be shared."""
+    ids = runtime.tokenizer(MINILM, WINDOW).encode(text).ids
+    return _call("retriever", MINILM, ["portable", ids], len(ids), lambda: runtime.embedding(MINILM, ids, True))
+
+
 def cross_encode(role: str, query: str, text: str) -> float:
     work.note(role, CROSS_ENCODER, f"{query} {text}"[: WINDOW * work.CHARACTERS])
     return _cross_encoded(role, query, text)

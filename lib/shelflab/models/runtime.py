@@ -1,8 +1,8 @@
 """Run the scorers: small pretrained models that read a text and give a few numbers.
 
 Each input is run alone, on one core or on the GPU. That needs no padding, and a score cannot depend on its batch.
-On a CPU, BERT encoders run in int8 through CTranslate2. Plain int8 quantization ruins flan-t5, so it runs in bf16
-where the processor has that, and in fp32 elsewhere. The output layer runs in fp32, since bf16 scores tie.
+On a CPU, BERT encoders run in int8 through CTranslate2. flan-t5 runs in bf16 where the processor has that. On other x86
+processors it uses `int8.py`, since plain int8 quantization ruins it. The output layer runs in fp32, as bf16 scores tie.
 """
 
 import os
@@ -87,14 +87,14 @@ def _convert(name: str, folder: Path) -> None:
 
 
 @once
-def _bert(name: str) -> tuple[Any, dict[str, np.ndarray]]:
+def _bert(name: str, precision: str = "int8") -> tuple[Any, dict[str, np.ndarray]]:
     import ctranslate2
 
     folder = HOME / "models" / f"{name}@{REVISIONS.get(name, 'main')}"
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             _convert(name, folder)
-    encoder = ctranslate2.Encoder(str(folder), compute_type="int8", inter_threads=CORES, intra_threads=1)
+    encoder = ctranslate2.Encoder(str(folder), compute_type=precision, inter_threads=CORES, intra_threads=1)
     return encoder, dict(np.load(folder / "head.npz"))
 
 
@@ -104,16 +104,22 @@ def _has_bf16() -> bool:
     return device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def _uses_int8() -> bool:
+    import torch
+
+    return device() == "cpu" and not _has_bf16() and torch.cpu.get_capabilities()["architecture"] == "x86_64"
+
+
 def slowness() -> int:
     """Time estimates are for a processor with bf16. On one without, the large models take this many times as long."""
     return 5 if device() == "cpu" and not _has_bf16() else 1
 
 
 def how(name: str) -> str:
-    """How a model is run here, for the cache's key. Empty for the usual way: on a CPU, in int8 or bf16."""
+    """How a model is run here, for the cache's key. Empty for a CPU, with BERT in int8 or flan-t5 in bf16."""
     if device() != "cpu":
         return f" on {device()}"
-    return "" if name in BERTS or _has_bf16() else " in fp32"
+    return "" if name in BERTS or _has_bf16() else " in int8" if _uses_int8() else " in fp32"
 
 
 def _pack(layer: Any) -> None:
@@ -136,9 +142,15 @@ def _workers() -> ThreadPoolExecutor:
 def _loaded(name: str, kind: str) -> Any:
     import torch
 
+    from shelflab.models import int8
+
     dtype = torch.bfloat16 if _has_bf16() else torch.float32
     model = getattr(quiet_transformers(), kind).from_pretrained(download.to_load(name, device()), dtype=dtype)
-    if device() == "cpu" and torch.backends.mkldnn.is_available():
+    if _uses_int8():
+        int8.quantize(torch.nn.ModuleList([model.encoder, model.decoder]), dtype)
+        for weights in model.parameters():  # copied, so that the file is no longer held in memory
+            weights.data = weights.data.clone()
+    elif device() == "cpu" and torch.backends.mkldnn.is_available():
         for place, layer in model.named_modules():
             if isinstance(layer, torch.nn.Linear) and "." in place:  # not the output layer, which runs in fp32
                 _pack(layer)
@@ -159,10 +171,13 @@ def _run(name: str, kind: str, forward: Callable[..., Any], *rows: Sequence[int]
     return _workers().submit(work).result()
 
 
-def embedding(name: str, ids: Sequence[int]) -> np.ndarray:
-    """The mean of the token vectors, at unit length."""
-    if device() == "cpu":
-        encoder, _ = _bert(name)
+def embedding(name: str, ids: Sequence[int], portable: bool = False) -> np.ndarray:
+    """The mean of the token vectors, at unit length.
+
+    In int8 it differs by several percent between processors. A `portable` one is slower, and differs by a millionth.
+    """
+    if portable or device() == "cpu":
+        encoder, _ = _bert(name, "float32") if portable else _bert(name)
         with using(1):
             states = np.array(encoder.forward_batch([ids]).last_hidden_state)
     else:
