@@ -49,12 +49,14 @@ class Vandal:
 
 
 def test_a_true_title_is_kept_with_its_ranks_and_all_else_comes_out_as_it_came(folder):
+    body = BODY.replace("A hat of", "This is a merino wool beanie hat. It is")  # well clear of the guard's threshold
+    catalogue = CATALOGUE.replace({BODY: body, "Cleans a hat of merino wool.": "Cleans a wool hat of merino wool."})
     with editing("Merino Wool Beanie Hat") as server:
-        outcome = optimize(server)
+        outcome = optimize(server, catalogue)
     beanie, bottle = outcome.table.to_dict("records")
     assert (beanie["title_before"], beanie["title"]) == ("Nord Beanie, Red", "Nord Merino Wool Beanie Hat, Red")
     assert [beanie[name] for name in ("rank_before", "rank_after", "accept", "changed")] == [2, 1, "yes", "title"]
-    assert (beanie["features"], beanie["description"]) == ("- Soft\n- Red", BODY)
+    assert (beanie["features"], beanie["description"]) == ("- Soft\n- Red", body)
     assert [bottle[name] for name in ("title", "features", "description", "accept")] == [*CATALOGUE.iloc[1, 1:], "no"]
     assert page(outcome).p.text.startswith("1 of 2 listings rose") and "Left out 2 listings" in page(outcome).ul.text
     card = page(outcome).article

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import uuid
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -11,9 +12,11 @@ import pytest
 
 from shelflab.data import public
 from shelflab.errors import ShelflabError
+from shelflab.models import ledger
 from shelflab.models.endpoint import Endpoint
 from shelflab.models.pretrained import REVISIONS
 from shelflab.profiles import load_settings
+from shelflab.runner.run import fresh_cache
 from shelflab.study import fingerprint, provenance, records, redraw
 from shelflab.study.compare import mean
 from shelflab.study.notebook import Study
@@ -239,3 +242,29 @@ def test_an_experiment_is_recomputed_when_the_records_that_it_needs_change(tmp_p
     first = rows()
     assert rows() == rows(null_runs=9) == first
     assert all(new != old for new, old in zip(rows(seed=1), first, strict=True))
+
+
+def globe_long(settings):
+    def stage(n):
+        if n == 2 and Path(settings.out, "broken").exists():
+            raise KeyboardInterrupt
+        ledger.note("editor", "m", calls=1)
+        with Path(settings.out, "stages.log").open("a") as log:
+            log.write(str(n))
+        return {"rows": pd.DataFrame({"n": [n + settings.seed]})}
+
+    return records.in_stages(stage, range(3))
+
+
+@pytest.mark.parametrize(("seed", "fresh", "computed"), [(0, False, "012"), (1, False, "01012"), (0, True, "01012")])
+def test_a_stopped_experiment_keeps_its_stages_unless_it_has_changed(settings, tmp_path, seed, fresh, computed):
+    (tmp_path / "broken").touch()
+    with pytest.raises(KeyboardInterrupt):
+        records.load(globe_long, settings())
+    assert not records.manifests(settings())
+    (tmp_path / "broken").unlink()
+    with fresh_cache() if fresh else nullcontext():
+        found, manifest = records.load(globe_long, settings(seed=seed))
+    assert list(found["rows"].n) == [seed, seed + 1, seed + 2] and (tmp_path / "stages.log").read_text() == computed
+    assert manifest["ledger"] == [{"role": "editor", "model": "m", "calls": 3}]
+    assert not list(tmp_path.rglob("stages"))

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from shelflab.optagent import Fitness
 from shelflab.optagent.roles import Rules
 from shelflab.profiles import Settings, load_settings
 from shelflab.stats import Estimate, bootstrap, estimate, holm
-from shelflab.study import inputs, shelf
+from shelflab.study import globe_claims, inputs, shelf
 from shelflab.study.claims import Claim, verdicts
 from shelflab.study.compare import difference, mean, target, values
 
@@ -59,6 +60,13 @@ def test_a_baseline_with_one_seed_is_paired_with_every_seed():
     rows = pd.concat([trained, pd.DataFrame({"query": [0], "seed": 0, "method": "static", "x": 1})])
     assert difference(rows, "x", "trained", "static").mean == 3
     assert difference(rows, "x", "trained", "absent").n == difference(pd.DataFrame(), "x", "a", "b").n == 0
+
+
+def test_the_weakest_backbones_gain_leaves_out_the_static_handbooks():
+    rows = pd.DataFrame({"backbone": "m", "method": ["globe", "static"], "episode": 0, "gain": [3, 1]})
+    settings = load_settings(backbones=["m"], models={"m": {"model": "m"}})
+    ((_, _, ours, _),) = globe_claims._backbones(SimpleNamespace(run=lambda _: {"episodes": rows}, settings=settings))
+    assert ours.mean == 3
 
 
 def test_a_meter_counts_each_distinct_request_once_across_threads_and_weighs_it_by_size():

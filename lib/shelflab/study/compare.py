@@ -32,7 +32,7 @@ def values(rows: pd.DataFrame, measure: str, **labels: object) -> pd.Series:
     If they have one seed where other rows have more, as an untrained baseline does, it stands for them all.
     """
     own = select(rows, **labels)
-    if rows.empty:
+    if rows.empty and ("gain" if measure in FROM_GAIN else measure) not in rows:
         return pd.Series(dtype=float)
     if "seed" in own and own.seed.nunique() == 1:
         own = own.drop(columns="seed").merge(rows.seed.dropna().drop_duplicates(), how="cross")

@@ -20,11 +20,12 @@ from shelflab.profiles import Settings
 from shelflab.stats import DRAWS, FEWEST_GROUPS, Estimate, bootstrap, columns
 from shelflab.study import inputs
 from shelflab.study.compare import difference, mean
-from shelflab.study.records import Records
+from shelflab.study.records import Records, in_stages
 from shelflab.text import counted
 from shelflab.types import Dataset, Query
 
 DEVELOPMENT = 50  # of ESCI's 150 labelled queries
+STAGE = 100  # trials that run together, and are stored together
 MOST_EMPTY = 1 / 3  # of the queries may find nothing as typed: misspelt and foreign ones often do
 METHODS = [
     "original",
@@ -137,9 +138,13 @@ class Bench:
             keys = {"query": number, "seed": seed, "segment": query.segment, "language": query.language}
             return [keys | row for row in work(trial)]
 
+        def stage(start: int) -> Records:
+            found = overlap(one, jobs[start : start + STAGE], f"Queries from {start + 1} of {len(jobs)}")
+            return {"rows": pd.DataFrame([row for rows in found for row in rows])}
+
         first = self.settings.seed
         jobs = [(n, first + s) for s in range(seeds or self.settings.seeds) for n in range(len(self.queries))]
-        return pd.DataFrame([row for rows in overlap(one, jobs, "Queries") for row in rows])
+        return in_stages(stage, range(0, len(jobs), STAGE)).get("rows", pd.DataFrame())
 
 
 def with_gains(rows: pd.DataFrame, comparison: Records) -> pd.DataFrame:

@@ -99,7 +99,10 @@ def _shoppers(rows: pd.DataFrame, pairs: pd.DataFrame, reasoned: pd.DataFrame) -
     yield "Shoppers' scores correlate with human judgments", published.AGREEMENT, r, note
     lead = published.AGREEMENT - published.HUMAN_AGREEMENT
     yield "Shoppers agree with humans as well as humans do", lead, None, "Needs several people's labels for a pair."
-    ensemble = difference(rows, "held_out_fitness", "optagent", "one_shopper")
+    rows = rows.replace({"method": {"one_shopper": "optagent_one_shopper"}}).drop_duplicates(
+        ["method", "query", "seed"]
+    )
+    ensemble = difference(rows, "held_out_fitness", "optagent", "optagent_one_shopper")
     note = "Difference in the held-out judge's fitness." if ensemble.n else "The held-out judge did not run."
     yield "Five shoppers guide the search better than one", None, ensemble, note
     note = "Label with ratings and reviews shown, minus hidden." if pairs.reviewed.any() else "The data have none."
@@ -114,13 +117,14 @@ def claims(study: Study) -> list[Claim]:
     base, compared = inputs.baseline(study.settings, "optagent"), study.run("optagent_comparison")
     ablations = study.run("optagent_ablations")
     rows, ablated = outcomes(compared), paired_outcomes(compared, ablations)
+    both = outcomes(compared, ablations)
     findings = [
         *_gaps(rows, METHODS, published.FITNESS),
         *_segments(rows),
         *_generations(compared["generations"]),
         *_gaps(ablated, ABLATIONS, published.ABLATIONS),
         _hill_climbing(ablated),
-        *_shoppers(ablated, study.run("optagent_agreement")["pairs"], study.run("optagent_reasoning")["pairs"]),
+        *_shoppers(both, study.run("optagent_agreement")["pairs"], study.run("optagent_reasoning")["pairs"]),
     ]
     direct = base.optagent_data == "etsy" and not base.queries and study.confirms("optagent")
     direct &= are_published([base.shopper, base.rewriter], [published.OPTAGENT_MODEL], base)

@@ -11,11 +11,11 @@ from shelflab.study.optagent import outcomes
 
 
 def _globe(study: Study) -> dict[str, Estimate]:
-    main, controls = study.run("globe_main"), study.run("globe_controls")["episodes"]
+    main, controls = study.run("globe_main"), study.run("globe_controls")
     ranker, guarded = study.settings.ranker, main["episodes"] if study.settings.guard else main["episodes"][:0]
     on, unseen, trained = (
         select(guarded, ranker=ranker),
-        untouched(guarded, study.settings),
+        untouched(pd.concat([guarded, controls["guard_on"]]), study.settings),
         select(as_trained(main), ranker=ranker),
     )
     rivals = pd.concat(study.run(name)["episodes"] for name in ("globe_efficiency", "globe_gepa_peer"))
@@ -29,7 +29,7 @@ def _globe(study: Study) -> dict[str, Estimate]:
 
     lost = learned(select(main["published"], ranker=ranker)) if len(main["published"]) else learned(on[:0])
     return {
-        "GLOBE beats shuffled feedback (MRG)": difference(controls, "mrg", "globe", "shuffled"),
+        "GLOBE beats shuffled feedback (MRG)": difference(controls["episodes"], "mrg", "globe", "shuffled"),
         "An expert's handbook beats GLOBE (MRG)": difference(trained, "mrg", "expert", "globe"),
         "Guard on: GLOBE beats the static handbook (MRG)": estimate(learned(on)),
         "Guard on: GLOBE beats the static handbook on held-out rankers (MRG)": estimate(learned(unseen)),
@@ -37,6 +37,9 @@ def _globe(study: Study) -> dict[str, Estimate]:
         "On half the work, GLOBE+ beats GLOBE (MRG)": lead("globe"),
         "On half the work, GLOBE+ beats GEPA (MRG)": lead("gepa"),
         "Guard on: GLOBE+ beats GLOBE on held-out rankers (MRG)": difference(unseen, "mrg", "globe_plus", "globe"),
+        "Guard on: GLOBE+ beats GLOBE trained with the guard, on held-out rankers (MRG)": difference(
+            unseen, "mrg", "globe_plus", "trained_guard_on"
+        ),
     }
 
 

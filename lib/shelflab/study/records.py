@@ -2,11 +2,15 @@
 
 import inspect
 import json
+import shutil
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -17,9 +21,10 @@ from shelflab.profiles import Settings
 from shelflab.study.fingerprint import fingerprint, paper_of
 from shelflab.study.provenance import provenance
 
+T = TypeVar("T")
+
 FORMAT = 1
 Records = dict[str, pd.DataFrame]
-Needed = dict[str, Records]  # other experiments' records, by name
 Experiment = Callable[..., Records]
 FORMERLY = {"globe_training": "globe_main", "globe_course": "globe_main"}  # where 0.1.0 kept these records
 
@@ -32,6 +37,11 @@ def folder(kind: str, settings: Settings) -> Path:
 def recomputed() -> Path:
     """A folder that only the cache of a `--fresh` run has. It names the experiments recomputed so far."""
     return cache.directory() / "recomputed"
+
+
+def _fresh() -> str:
+    """The cache of a `--fresh` run, or else "". Such a run shares no stage with another."""
+    return str(recomputed()) * recomputed().is_dir()
 
 
 def read_manifest(home: Path) -> dict[str, Any] | None:
@@ -54,20 +64,56 @@ def manifests(settings: Settings) -> dict[str, dict[str, Any]]:
     return dict(sorted(found.items(), key=lambda item: item[1].get("provenance", {}).get("started", "")))
 
 
-def _compute(
-    experiment: Experiment, settings: Settings, needed: Needed, home: Path, made_from: dict[str, Any]
-) -> dict[str, Any]:
-    made_by = provenance(paper_of(experiment.__name__), settings)
-    started, counts = time.monotonic(), ledger.snapshot()
-    records = experiment(settings, **needed)
+@dataclass
+class Stages:
+    """Where the running experiment keeps its finished stages."""
+
+    folder: Path
+    count: int = 0
+    earlier_seconds: int = 0  # what its reused stages took
+
+
+_stages: ContextVar[Stages | None] = ContextVar("stages", default=None)
+
+
+def _compute(work: Callable[[], Records], home: Path, **about: object) -> dict[str, Any]:
+    """Store what `work` returns, and a manifest of what it cost. Stages inside it are kept until it is done."""
+    stages = Stages(home / "stages" / cache.digest([about.get("fingerprint"), _fresh()])[:16])
+    started, counts, outer = time.monotonic(), ledger.snapshot(), _stages.set(stages)
+    try:
+        records = work()
+    finally:
+        _stages.reset(outer)
     (home / "manifest.json").unlink(missing_ok=True)  # so that a half-written set is never taken as current
     for part, frame in records.items():
         with replacing(home / f"{part}.parquet") as scratch:
             frame.to_parquet(scratch, compression="zstd", index=False)
-    manifest = {"format": FORMAT, "fingerprint": made_from, "provenance": made_by, "parts": list(records)}
-    manifest |= {"seconds": round(time.monotonic() - started), "ledger": ledger.since(counts)}
+    manifest = {"format": FORMAT, **about, "parts": list(records)}
+    manifest |= {"seconds": round(time.monotonic() - started) + stages.earlier_seconds, "ledger": ledger.since(counts)}
     write_text(home / "manifest.json", json.dumps(manifest, indent=1) + "\n")
+    shutil.rmtree(home / "stages", ignore_errors=True)
     return manifest
+
+
+def _stage(work: Callable[[], Records]) -> Records:
+    if not (stages := _stages.get()):
+        return work()
+    stages.count += 1
+    if manifest := read_manifest(home := stages.folder / str(stages.count)):
+        stages.earlier_seconds += manifest["seconds"]
+        for usage in manifest["ledger"]:
+            ledger.note(**usage)
+    return _read(home, manifest or _compute(work, home))
+
+
+def in_stages(work: Callable[[T], Records], items: Iterable[T]) -> Records:
+    """The records of `work(item)` for each item, joined. Each is stored as soon as it is done.
+
+    So a long experiment that was stopped can go on even without its call cache, as on another computer.
+    """
+    done = [_stage(partial(work, item)) for item in items]
+    parts = dict.fromkeys(part for records in done for part in records)
+    return {part: pd.concat([records[part] for records in done], ignore_index=True) for part in parts}
 
 
 def needs(experiment: Experiment) -> list[str]:
@@ -88,9 +134,10 @@ def load(experiment: Experiment, settings: Settings, **needed: Records) -> tuple
     home = folder("results", settings) / "records" / name
     manifest, current = read_manifest(home), fingerprint(experiment, settings)
     current["needs"] = {other: _contents(records) for other, records in needed.items()}
-    owed = recomputed().is_dir() and not (recomputed() / name).exists()
+    owed = _fresh() and not (recomputed() / name).exists()
     if owed or manifest is None or manifest["fingerprint"] != current:
-        manifest = _compute(experiment, settings, needed, home, current)
+        made_by = provenance(paper_of(name), settings)
+        manifest = _compute(partial(experiment, settings, **needed), home, fingerprint=current, provenance=made_by)
     if owed:
         (recomputed() / name).touch()
     return _read(home, manifest), manifest
