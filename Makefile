@@ -1,5 +1,5 @@
 # Needs only Python, pip and make. docs/running.md says which Pythons and systems.
-PYTHON ?= python3
+PYTHON ?= python3.14
 PROFILE ?= quick
 BIN := .venv/bin
 INSTALLED := .venv/.installed

@@ -7,7 +7,7 @@ import platform
 import sys
 import sysconfig
 
-PYTHONS = "CPython 3.11.5 to 3.14, except 3.14.1 and free-threaded builds"
+PYTHONS = "CPython 3.14, except 3.14.1 and free-threaded builds"
 SYSTEMS = "Linux with glibc 2.31 or later (x86-64 or Arm), macOS 14 or later on Apple silicon, or Windows on x86-64"
 
 
@@ -16,10 +16,10 @@ def numbers(version: str) -> tuple:
 
 
 def python_fits() -> bool:
-    """soupsieve sets the lower limit, torch and numpy the upper one, and networkx and safetensors the exceptions."""
+    """gepa and torch set the upper limit, and networkx and safetensors the exceptions."""
     version = tuple(sys.version_info[:3])
     usual = platform.python_implementation() == "CPython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
-    return usual and (3, 11, 5) <= version < (3, 15) and version != (3, 14, 1)
+    return usual and (3, 14) <= version < (3, 15) and version != (3, 14, 1)
 
 
 def system_fits() -> bool:
@@ -40,7 +40,7 @@ def problem() -> str:
     if not python_fits():
         return (
             f"shelflab's packages need {PYTHONS}. {sys.executable} is {platform.python_version()}. "
-            "Choose another, as in make PYTHON=python3.12, after removing .venv if there is one."
+            "Choose another, as in make PYTHON=/path/to/python3.14, after removing .venv if there is one."
         )
     return ""
 

@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11.5,<3.12
+  - python>=3.14.2,<3.15
   - pip
   - pip:
       - --constraint constraints.txt

@@ -21,7 +21,8 @@ def test_a_python_passes_if_every_pin_accepts_it(monkeypatch):
     pins = {line.split("==")[0] for line in (ROOT / "constraints.txt").read_text().splitlines()[1:]}
     asked = [each.metadata.get("Requires-Python", "") for name in pins for each in metadata.distributions(name=name)]
     ours = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"]
-    for version in ["3.10.14", "3.11.4", "3.11.5", "3.13.0", "3.14.0", "3.14.1", "3.14.2", "3.15.0"]:
+    asked.append(">=" + (ROOT / ".python-version").read_text().strip())
+    for version in ["3.11.5", "3.13.0", "3.14.0", "3.14.1", "3.14.2", "3.15.0"]:
         with monkeypatch.context() as patch:
             patch.setattr(sys, "version_info", CHECK["numbers"](version))
             fits = CHECK["python_fits"]()
@@ -57,4 +58,4 @@ def test_make_stops_before_it_installs_anything(tmp_path):
     old = tmp_path / "old.py"  # a Python that claims to be 3.11.2, and can only run a script
     old.write_text("import runpy, sys; sys.version_info = (3, 11, 2); runpy.run_path(sys.argv[1], None, '__main__')")
     made = subprocess.run(["make", "install", f"PYTHON={sys.executable} {old}"], cwd=tmp_path, capture_output=True)
-    assert made.returncode and b"3.11.5 to 3.14" in made.stderr and b"Downloading" not in made.stdout
+    assert made.returncode and b"CPython 3.14" in made.stderr and b"Downloading" not in made.stdout

@@ -56,7 +56,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     return app.command()(guarded)
 
 
-def settings_from(profile: str, pairs: Pairs, **options: Any) -> "Settings":
+def settings_from(profile: str, pairs: Pairs, **options: Any) -> Settings:
     """The validated settings that `--profile` and `-p` describe."""
     from shelflab.profiles import load_settings, nested
 
@@ -137,7 +137,7 @@ def _columns(headings: Headings) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in headings or [])
 
 
-def _job_settings(name: str, profile: str, pairs: Pairs) -> "Settings":
+def _job_settings(name: str, profile: str, pairs: Pairs) -> Settings:
     from shelflab.apply.job import refuse_unused
 
     settings = settings_from(profile, pairs)
@@ -145,7 +145,7 @@ def _job_settings(name: str, profile: str, pairs: Pairs) -> "Settings":
     return settings
 
 
-def _announce(outcome: "Outcome", out: Path) -> None:
+def _announce(outcome: Outcome, out: Path) -> None:
     from shelflab.apply.output import report_path
 
     typer.echo("\n".join([*outcome.summary, f"Table: {out}", f"Report: {report_path(out)}"]))

@@ -37,7 +37,7 @@ class Listing:
         """The three fields as a ranker reads them, top to bottom."""
         return "\n".join(filter(None, [self.title, *self.features, self.description]))
 
-    def opening(self, characters: int | None) -> "Listing":
+    def opening(self, characters: int | None) -> Listing:
         """With its features and description cut, at a word, to this many characters in all."""
         if characters is None:
             return self

@@ -4,8 +4,8 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
+from itertools import batched
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
@@ -20,9 +20,6 @@ from shelflab.progress import bar as progress_bar
 from shelflab.spending import charged, chat_roles, prepare
 from shelflab.text import counted, duration
 from shelflab.types import Listing, Query
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 PROFILE = "shop"
 BOTH = ("engine", "shopper", "arguments", "models", "budget")
@@ -49,7 +46,7 @@ def checked(job: str, settings: Settings | None, **counts: int | None) -> Settin
     return settings
 
 
-def as_table(source: "Source | Sequence[Listing] | Sequence[Query]") -> Source:
+def as_table(source: Source | Sequence[Listing] | Sequence[Query]) -> Source:
     """What the readers returned may be handed back in."""
     return pd.DataFrame(source) if isinstance(source, list | tuple) else source
 
@@ -59,11 +56,11 @@ def catalogue_columns(columns: Columns | None) -> Columns:
     return {name: heading for name, heading in (columns or {}).items() if name not in QUERIES.headings}
 
 
-def catalogue_rows(source: "Source | Sequence[Listing]", columns: Columns | None, encoding: str | None) -> list[Row]:
+def catalogue_rows(source: Source | Sequence[Listing], columns: Columns | None, encoding: str | None) -> list[Row]:
     return list(listing_rows(as_table(source), catalogue_columns(columns), encoding=encoding))
 
 
-def query_rows(source: "Source | Sequence[Query]", columns: Columns | None, encoding: str | None) -> list[Row]:
+def query_rows(source: Source | Sequence[Query], columns: Columns | None, encoding: str | None) -> list[Row]:
     own = {name: heading for name, heading in (columns or {}).items() if name in QUERIES.headings}
     return list(read_rows(as_table(source), QUERIES, own, encoding=encoding))
 
@@ -79,7 +76,9 @@ def budget(name: str, settings: Settings, roles: Collection[str], out: Path | No
     return charged(prepare(settings.model_copy(update={"out": str(Path(out or settings.out, f"{name} job"))}), roles))
 
 
-def work(function: Callable[[T], R], items: Sequence[T], limit: int | None, noun: str) -> tuple[list[R], list[str]]:
+def work[T, R](
+    function: Callable[[T], R], items: Sequence[T], limit: int | None, noun: str
+) -> tuple[list[R], list[str]]:
     """The results for the first `limit` items and, if that leaves some, a note of how long all would take.
 
     The first item goes alone, so that loading the models is not taken for the pace.
@@ -91,8 +90,8 @@ def work(function: Callable[[T], R], items: Sequence[T], limit: int | None, noun
         bar.update()
         if rest:
             started = time.monotonic()
-        for start in range(0, len(rest), WAVE):
-            results += overlap(function, rest[start : start + WAVE])
+        for wave in batched(rest, WAVE, strict=False):
+            results += overlap(function, wave)
             bar.update(len(results) - bar.n)
     if len(results) == len(items):
         return results, []

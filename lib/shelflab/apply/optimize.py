@@ -28,8 +28,8 @@ RIVALS = 9
 
 
 def optimize(
-    catalogue: "Source | Sequence[Listing]",
-    queries: "Source | Sequence[Query]",
+    catalogue: Source | Sequence[Listing],
+    queries: Source | Sequence[Query],
     *,
     out: str | Path | None = None,
     fields: str | Sequence[str] = FIELDS,

@@ -66,8 +66,8 @@ def _ids(page: Sequence[Listing]) -> list[str]:
 
 
 def rewrite(
-    queries: "Source | Sequence[Query]",
-    catalogue: "Source | Sequence[Listing]",
+    queries: Source | Sequence[Query],
+    catalogue: Source | Sequence[Listing],
     *,
     out: str | Path | None = None,
     settings: Settings | None = None,

@@ -6,13 +6,12 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from shelflab.data import cells
 from shelflab.data.sheets import Line, Sheet, Source, Unreadable, sheets
 from shelflab.errors import ShelflabError
 
-T = TypeVar("T")
 Columns = Mapping[str, str]  # our name for a column -> the table's
 Places = dict[str, dict[int, str]]  # our name -> the position and heading of each of its columns
 
@@ -29,7 +28,7 @@ class Row:
     places: Places = field(default_factory=dict)
     sheet: int = 0  # its position in `sheets(source)`
 
-    def read(self, name: str, parse: Callable[[Any], T]) -> T:
+    def read[T](self, name: str, parse: Callable[[Any], T]) -> T:
         cell = self.values.get(name, "")
         if len(cells.typed(cell)) > MAX_CELL:
             self.fail(f"the {name} is past the limit of {MAX_CELL:,} characters. Shorten it.")
@@ -61,7 +60,7 @@ class Layout:
     headings: Mapping[str, Sequence[str]]
     required: Sequence[str]
 
-    def mapped(self, columns: Columns) -> "Layout":
+    def mapped(self, columns: Columns) -> Layout:
         if unknown := [name for name in columns if name not in self.headings]:
             raise ShelflabError(
                 f"Cannot map a column to {unknown[0]!r}. Write our name first and your heading second; "

@@ -126,7 +126,7 @@ def query_of(row: Row) -> Query:
 
 
 def read_labels(
-    source: Source, columns: Columns | None = None, encoding: str | None = None, queries: "Source | None" = None
+    source: Source, columns: Columns | None = None, encoding: str | None = None, queries: Source | None = None
 ) -> dict[str, dict[str, float]]:
     """Human labels, ESCI's or numbers, as `labels[query][listing id] = gain` in [0, 1].
 

@@ -76,7 +76,7 @@ class _Habits:
     features: Any  # the file's first features value that is not empty
 
     @staticmethod
-    def of(rows: Sequence[Row]) -> "_Habits":
+    def of(rows: Sequence[Row]) -> _Habits:
         texts = (cell for row in rows for name in FIELDS if isinstance(cell := row.values.get(name), str))
         breaks = Counter(found for text in texts for found in BREAK.findall(text))
         filled = (row.values["features"] for row in rows if row.text("features"))

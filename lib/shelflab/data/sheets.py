@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import chardet
 import pandas as pd
@@ -19,7 +19,7 @@ from shelflab.errors import ShelflabError
 if TYPE_CHECKING:
     import datasets
 
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | datasets.Dataset"
+type Source = str | os.PathLike[str] | pd.DataFrame | datasets.Dataset
 Line = tuple[int, Sequence[Any]]  # a row's number and its cells
 Sheet = Iterator[Line]
 
@@ -145,7 +145,7 @@ def _workbook(path: Path) -> list[Sheet]:
     with zipfile.ZipFile(path) as parts:
         _check_size(path, sum(part.file_size for part in parts.infolist()))
     both = zip(pages(path), pages(path, data_only=False), strict=True)
-    return [enumerate([list(map(_shown, *row)) for row in zip(*page, strict=True)], 1) for page in both]
+    return [enumerate([list(map(_shown, *row, strict=True)) for row in zip(*page, strict=True)], 1) for page in both]
 
 
 def _shown(cell: Any, written: Any) -> Any:

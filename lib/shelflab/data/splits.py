@@ -76,7 +76,7 @@ class Splits:
     dev: list[Slate]
     test: list[Slate]
 
-    def without_test(self, size: int) -> "Splits":
+    def without_test(self, size: int) -> Splits:
         """Splits for tuning settings: the dev set becomes the test set, and `size` training episodes become dev."""
         return _unleaked({"test": self.dev, "dev": self.train, "train": self.train}, size, len(self.dev))
 

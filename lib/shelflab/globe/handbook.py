@@ -45,7 +45,7 @@ class Behavior:
         """Its score for each use, counting one extra use of each outcome so that a short record says little."""
         return self.score / (self.uses + 3) if self.effect is None else self.effect
 
-    def conflicts_with(self, other: "Behavior") -> bool:
+    def conflicts_with(self, other: Behavior) -> bool:
         return other.id in self.conflicts or self.id in other.conflicts
 
 
@@ -62,7 +62,7 @@ class Handbook:
     def __getitem__(self, id: str) -> Behavior:
         return {behavior.id: behavior for behavior in self.behaviors}[id]
 
-    def updated(self, changed: Iterable[Behavior]) -> "Handbook":
+    def updated(self, changed: Iterable[Behavior]) -> Handbook:
         """With these behaviors in place of those that have their ids, or else added. Nothing is deleted."""
         return replace(self, behaviors=tuple({b.id: b for b in (*self.behaviors, *changed)}.values()))
 
@@ -73,11 +73,11 @@ class Handbook:
         write_text(Path(path), self.to_json())
 
     @staticmethod
-    def from_json(text: str) -> "Handbook":
+    def from_json(text: str) -> Handbook:
         return TypeAdapter(Handbook).validate_json(text)
 
     @staticmethod
-    def load(path: str | Path) -> "Handbook":
+    def load(path: str | Path) -> Handbook:
         try:
             handbook = Handbook.from_json(Path(path).read_text(encoding="utf-8-sig"))
         except ValidationError as error:

@@ -58,7 +58,7 @@ class Quantity:
     unit: float = 1  # the unit's size, in the dimension's common measure
     at_most: bool = False  # it follows "up to"
 
-    def agrees(self, other: "Quantity") -> bool:
+    def agrees(self, other: Quantity) -> bool:
         """The same amount, allowing for rounding where the unit differs. A bare number agrees with any unit."""
         if not (self.dimension and other.dimension):
             return self.value == other.value

@@ -92,8 +92,5 @@ current = ContextVar("account", default=Account())  # noqa: B039  (calls outside
 @contextmanager
 def charging(run: str, budget: float | None) -> Iterator[None]:
     """Charge the block's calls, and those of its threads, to `run`, which may spend `budget` dollars in all."""
-    token = current.set(Account(run, budget))
-    try:
+    with current.set(Account(run, budget)):
         yield
-    finally:
-        current.reset(token)

@@ -41,7 +41,7 @@ class Job:
     read: int = 0  # how many tokens are in `memory`, the job's KV cache
     memory: Tensor = field(default_factory=lambda: torch.empty(0))  # layer, keys or values, head, token, dimension
 
-    def shared(self, other: "Job") -> int:
+    def shared(self, other: Job) -> int:
         """The length of the prefix shared with `other`, without this job's last token, which must run to get logits."""
         return same_opening(self.tokens[:-1], other.tokens)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import diskcache
@@ -19,8 +19,6 @@ import pooch
 
 from shelflab.errors import ShelflabError
 from shelflab.models import ledger
-
-T = TypeVar("T")
 
 FORMAT = 1
 HOME = Path(pooch.os_cache("shelflab"))
@@ -96,7 +94,7 @@ def _claimed(key: str) -> Iterator[None]:
                 path.unlink()
 
 
-def remember(role: str, model: str, request: object, call: Callable[[], T], costly: bool = False) -> T:
+def remember[T](role: str, model: str, request: object, call: Callable[[], T], costly: bool = False) -> T:
     """The stored answer to `request`, or else `call()`, made once however many threads ask at a time.
 
     A `costly` call is made once however many processes ask, too.

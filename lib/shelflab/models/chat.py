@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,7 +15,6 @@ from shelflab.models.cache import digest, remember
 from shelflab.models.endpoint import Endpoint, Unavailable
 from shelflab.models.prompts import Garbled, Rejected, Unusable
 
-R = TypeVar("R", bound=BaseModel)
 Answer = str | tuple[str, str]  # a reply's JSON, paired with the model's name if the server confirmed that
 
 PAUSE = 0.5  # seconds before a probe is repeated; it doubles each time
@@ -31,7 +30,7 @@ class Chat:
         self.role, self.endpoint = role, endpoint
         parallel.widen(2 * endpoint.connections)  # some tasks are always computing, or waiting on another's call
 
-    def ask(
+    def ask[R: BaseModel](
         self,
         task: str,
         data: Mapping[str, object],
@@ -127,7 +126,7 @@ class Chat:
         work.note(self.role, self.endpoint.model, text + answer, (task, draw))
 
     def _body(
-        self, task: str, data: Mapping[str, object], reply: type[R], temperature: float, image: str
+        self, task: str, data: Mapping[str, object], reply: type[BaseModel], temperature: float, image: str
     ) -> dict[str, Any]:
         from shelflab.models.service import strict_schema
 
@@ -162,7 +161,9 @@ class Chat:
         self._note(confirmed=1)
         return answer[0]
 
-    def _insist(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> Answer:
+    def _insist[R: BaseModel](
+        self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str
+    ) -> Answer:
         """Ask until a reply is usable. A server gets the same request again, so a brief fault changes no result.
 
         The prompt is blamed for garbled replies only if they go on after the server has answered `probe`.
@@ -187,7 +188,9 @@ class Chat:
                 fault = unusable
         raise FailedCall(fault)
 
-    def _once(self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str) -> Answer:
+    def _once[R: BaseModel](
+        self, body: dict[str, Any], reply: type[R], check: Callable[[R], bool] | None, seed: str
+    ) -> Answer:
         from shelflab.models import service
 
         if self.endpoint.embedded:

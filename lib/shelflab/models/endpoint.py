@@ -61,7 +61,7 @@ class Endpoint(BaseModel):
         return {"key_variable": KEY_VARIABLES.get(str(values.get("base_url", OPENAI)).rstrip("/"), "")} | values
 
     @model_validator(mode="after")
-    def _no_server_if_embedded(self) -> "Endpoint":
+    def _no_server_if_embedded(self) -> Endpoint:
         unused = self.base_url != OPENAI or self.images or self.parameters.keys() - {"max_tokens"}
         if self.embedded and (unused or self.input_price or self.output_price):
             raise ValueError("an embedded model takes no base_url, images or prices, and no parameter but max_tokens")

@@ -5,7 +5,6 @@ The cache key is the tokens that the model reads, so a change to text past its c
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from shelflab.models import ledger, runtime, work
 from shelflab.models.cache import known_as, remember
 from shelflab.models.pretrained import CROSS_ENCODER, E5, FLAN, FLAN_LARGE, MINILM, REVISIONS
 from shelflab.types import Listing
-
-T = TypeVar("T")
 
 WINDOW = 256
 FLAN_READS = 400  # characters of a product or a query, so that the question always fits in the window
@@ -26,7 +23,7 @@ Does the premise entail the hypothesis? yes, it is not possible to tell, or no""
 ANSWERS = ("yes", "it", "no")
 
 
-def _call(role: str, model: str, request: Sequence[object], tokens: int, run: Callable[[], T]) -> T:
+def _call[T](role: str, model: str, request: Sequence[object], tokens: int, run: Callable[[], T]) -> T:
     model = known_as(model, REVISIONS.get(model)) + runtime.how(model)
 
     def counted() -> T:

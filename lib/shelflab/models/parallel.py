@@ -10,12 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from shelflab.progress import bar as progress_bar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 GRACE = 3  # seconds that Ctrl-C leaves for the calls in flight to reach the cache
@@ -23,7 +20,7 @@ _width = CORES + 1
 _extra = 0  # threads at work, beyond the first of each overlap
 _lock = threading.Lock()
 _queue, _idle = threading.Lock(), threading.Semaphore(CORES)
-_enclosing: ContextVar[tuple["_Job", ...]] = ContextVar("enclosing", default=())
+_enclosing: ContextVar[tuple[_Job, ...]] = ContextVar("enclosing", default=())
 
 
 @contextmanager
@@ -59,8 +56,8 @@ class _Job:
         self.workers = 1
         self.done = threading.Event()
 
-    def start_worker(self, enclosing: tuple["_Job", ...]) -> None:
-        threading.Thread(target=copy_context().run, args=(self._work, enclosing), daemon=True).start()
+    def start_worker(self, enclosing: tuple[_Job, ...]) -> None:
+        threading.Thread(target=self._work, args=(enclosing,), context=copy_context(), daemon=True).start()
 
     def _take(self) -> int | None:
         """The next item's index. If more remain and a thread is free, that thread is put to work too."""
@@ -75,7 +72,7 @@ class _Job:
                 _extra, self.workers = _extra + 1, self.workers + 1
             return self.taken - 1
 
-    def _work(self, enclosing: tuple["_Job", ...]) -> None:
+    def _work(self, enclosing: tuple[_Job, ...]) -> None:
         global _extra
         _enclosing.set(enclosing)
         try:
@@ -93,7 +90,7 @@ class _Job:
                 self.done.set()
 
 
-def overlap(function: Callable[[T], R], items: Iterable[T], progress: str = "") -> list[R]:
+def overlap[T, R](function: Callable[[T], R], items: Iterable[T], progress: str = "") -> list[R]:
     """`[function(item) for item in items]`, overlapped. After an error, no further item is started."""
     job = _Job(function, list(items))
     bar = progress_bar(progress, len(job.items)) if progress and job.items else None

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -24,12 +24,10 @@ from shelflab.models.cache import HOME
 from shelflab.models.parallel import CORES, using
 from shelflab.models.pretrained import BERTS, REVISIONS
 
-T = TypeVar("T")
-
 _loading = threading.RLock()
 
 
-def once(load: Callable[..., T]) -> Callable[..., T]:
+def once[T](load: Callable[..., T]) -> Callable[..., T]:
     """Load a model once, however many threads ask for it."""
     remembered = cache(load)
 

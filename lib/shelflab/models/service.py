@@ -28,7 +28,7 @@ def _at(value: Any, *path: str | int) -> Any:
     """A part of a JSON value, or None if the server left it out."""
     try:
         return reduce(getitem, path, value)
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return None
 
 
@@ -94,7 +94,7 @@ class _Meter(openai.DefaultHttpxClient):
             usage, answered = _usage(reply), response.is_success
             cost = endpoint.cost(*usage) if usage else most * bool(answered or _at(reply, "choices"))
             return response
-        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+        except httpx2.ConnectError, httpx2.ConnectTimeout:
             cost = 0
             raise
         finally:

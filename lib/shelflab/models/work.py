@@ -20,13 +20,10 @@ class Meter:
     requests: dict[tuple[str, int], float] = field(default_factory=dict)  # the work of each, by its role and hash
 
     @contextmanager
-    def running(self) -> Iterator["Meter"]:
+    def running(self) -> Iterator[Meter]:
         """Count all that is asked within this block, by the threads that it starts too."""
-        earlier = _running.set((*_running.get(), self))
-        try:
+        with _running.set((*_running.get(), self)):
             yield self
-        finally:
-            _running.reset(earlier)
 
     def _of(self, role: str) -> list[float]:
         return [work for (asker, _), work in list(self.requests.items()) if role in ("", asker)]

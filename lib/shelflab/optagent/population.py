@@ -16,11 +16,11 @@ class Candidate:
     text: str
     origin: str = "original"
     generation: int = 0
-    parents: tuple["Candidate", ...] = field(default=(), repr=False, compare=False)
+    parents: tuple[Candidate, ...] = field(default=(), repr=False, compare=False)
     fitness: float = math.nan
     feedback: tuple[Judgment, ...] = field(default=(), repr=False, compare=False)
 
-    def lineage(self) -> "Population":
+    def lineage(self) -> Population:
         """This candidate and all its ancestors, oldest first."""
         family = [*(ancestor for parent in self.parents for ancestor in parent.lineage()), self]
         distinct = {(member.generation, member.text): member for member in family}

@@ -96,7 +96,7 @@ class Settings(GlobeSettings, OptAgentSettings):
         return choice not in self.skipped and (choice not in self.models or self.models[choice].has_key)
 
     @model_validator(mode="after")
-    def _arguments_have_a_role(self) -> "Settings":
+    def _arguments_have_a_role(self) -> Settings:
         for role in self.arguments:
             if role not in ROLES or not self.is_import_path(getattr(self, role)):
                 raise ShelflabError(f"There are arguments for {role!r}, which is no role set by an import path.")

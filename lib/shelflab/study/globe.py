@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import batched
 from math import inf, nan
 from typing import Any
 
@@ -62,7 +63,7 @@ class Bench:
     splits: splits.Splits
 
     @staticmethod
-    def of(settings: Settings, **changes: object) -> "Bench":
+    def of(settings: Settings, **changes: object) -> Bench:
         """With the profile's roles in place of any that are set by import path, and the guard as in training."""
         guard = settings.guard and not settings.also_unguarded
         settings = inputs.baseline(settings, "globe").model_copy(update={"guard": guard} | changes)
@@ -72,10 +73,10 @@ class Bench:
     def seeds(self) -> range:
         return range(self.settings.seed, self.settings.seed + self.settings.seeds)
 
-    def with_roles(self, **roles: Any) -> "Bench":
+    def with_roles(self, **roles: Any) -> Bench:
         return replace(self, roles=self.roles._replace(**roles))
 
-    def with_own_roles(self, settings: Settings) -> "Bench | None":
+    def with_own_roles(self, settings: Settings) -> Bench | None:
         """With the roles that `settings` give by import path, if there are any."""
         own = inputs.own_roles(settings, "globe")
         return replace(self, roles=cast.globe_roles(self.settings.model_copy(update=own))) if own else None
@@ -85,13 +86,13 @@ class Bench:
 
     def train(
         self, method: str, seed: int, budget: float = inf, start: Handbook = SEED_HANDBOOK, **changes: Any
-    ) -> "Run":
+    ) -> Run:
         """Call `globe.train`, counting its work. `changes` replace any of its roles or functions."""
         slates, size, meter, costs = self.training(seed), self.settings.batch_size, Meter(), []
 
-        def batches() -> Iterator[list[Slate]]:
-            for first in range(0, len(slates), size):
-                yield slates[first : first + size]
+        def batches() -> Iterator[Sequence[Slate]]:
+            for batch in batched(slates, size, strict=False):
+                yield batch
                 costs.append(cost(meter))
                 if meter.work() * (1 + 1 / len(costs)) > budget:  # one more batch would pass it
                     return
@@ -103,7 +104,7 @@ class Bench:
         last = max(1, sum(spent["work"] <= budget for spent in costs))  # a batch that passed the budget is not used
         return Run(self, method, seed, steps[last - 1].handbook, costs[last - 1], steps[:last], costs[:last])
 
-    def restored(self, runs: pd.DataFrame, **labels: object) -> list["Run"]:
+    def restored(self, runs: pd.DataFrame, **labels: object) -> list[Run]:
         """The runs that have these labels, from their records."""
         rows = select(runs, **labels).to_dict("records")
         return [Run(self, row["method"], row["seed"], Handbook.from_json(row["handbook"])) for row in rows]
@@ -152,12 +153,12 @@ class Run:
             frames.append(frame(globe.rerank(shown, cast.ranker(name, settings)), ranker=name))
         return pd.concat(frames).assign(method=self.method, seed=self.seed, **labels)
 
-    def choosy(self) -> "Run":
+    def choosy(self) -> Run:
         """With GLOBE+'s editor, which consults the ranker and the guard."""
         editor = Choosy(self.bench.roles.editor, self.bench.roles.ranker)
         return replace(self, bench=self.bench.with_roles(editor=editor))
 
-    def checkpoints(self) -> list["Run"]:
+    def checkpoints(self) -> list[Run]:
         """This run as it stood after each batch."""
         return [replace(self, handbook=s.handbook, cost=c) for s, c in zip(self.steps, self.costs, strict=True)]
 

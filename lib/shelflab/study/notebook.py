@@ -77,7 +77,7 @@ class Study:
         self._top = DisplayHandle()
 
     @classmethod
-    def from_parameters(cls) -> "Study":
+    def from_parameters(cls) -> Study:
         """The study that this notebook's settings describe. A misspelt or ill-typed one is an error."""
         variables = get_ipython().user_ns
         given = {name: variables[name] for name in sorted(_parameter_names(variables["In"]))}

@@ -76,7 +76,7 @@ class Module:
     imports: dict[str, Place] = field(default_factory=dict)
     variables: dict[str, Any] = field(default_factory=dict)  # a notebook's variables, with their current values
 
-    def add(self, source: str | bytes) -> "Module":
+    def add(self, source: str | bytes) -> Module:
         for statement in ast.parse(source).body:
             if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 self.definitions[statement.name] = [statement]
@@ -255,7 +255,7 @@ class _Reader(ast.NodeTransformer):
             case ast.arg():
                 node.annotation = None
             case ast.FunctionDef():
-                node.returns = None
+                node.returns, node.type_params = None, []
             case ast.ClassDef():
                 node.body = list(self._fields(node))
             case ast.Constant(str(text)):

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -20,8 +20,6 @@ from shelflab.models import cache, ledger
 from shelflab.profiles import Settings
 from shelflab.study.fingerprint import fingerprint, paper_of
 from shelflab.study.provenance import provenance
-
-T = TypeVar("T")
 
 FORMAT = 1
 Records = dict[str, pd.DataFrame]
@@ -79,11 +77,9 @@ _stages: ContextVar[Stages | None] = ContextVar("stages", default=None)
 def _compute(work: Callable[[], Records], home: Path, **about: object) -> dict[str, Any]:
     """Store what `work` returns, and a manifest of what it cost. Stages inside it are kept until it is done."""
     stages = Stages(home / "stages" / cache.digest([about.get("fingerprint"), _fresh()])[:16])
-    started, counts, outer = time.monotonic(), ledger.snapshot(), _stages.set(stages)
-    try:
+    started, counts = time.monotonic(), ledger.snapshot()
+    with _stages.set(stages):
         records = work()
-    finally:
-        _stages.reset(outer)
     (home / "manifest.json").unlink(missing_ok=True)  # so that a half-written set is never taken as current
     for part, frame in records.items():
         with replacing(home / f"{part}.parquet") as scratch:
@@ -106,7 +102,7 @@ def _stage(work: Callable[[], Records]) -> Records:
     return _read(home, manifest or _compute(work, home))
 
 
-def in_stages(work: Callable[[T], Records], items: Iterable[T]) -> Records:
+def in_stages[T](work: Callable[[T], Records], items: Iterable[T]) -> Records:
     """The records of `work(item)` for each item, joined. Each is stored as soon as it is done.
 
     So a long experiment that was stopped can go on even without its call cache, as on another computer.
