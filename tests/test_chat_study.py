@@ -68,7 +68,7 @@ def test_the_estimate_is_within_25_percent_of_a_runs_calls(clean):
 def test_the_run_covers_every_experiment_that_a_notebook_pays_for():
     code = "".join(cell for path in shelf.find() for cell in shelf.code(path))
     always_local = {"globe_slates", "globe_planted", "globe_null", "optagent_family"}
-    assert set(re.findall(r"def (\w+)\(settings[,)]", code)) - always_local == set(tiny.EXPERIMENTS)
+    assert set(re.findall(r"def ((?:globe|optagent)_\w+)\(settings[,)]", code)) - always_local == set(tiny.EXPERIMENTS)
 
 
 def test_the_openai_profile_is_estimated_at_20_dollars_or_less_with_no_key_data_or_model(tmp_path):

@@ -34,7 +34,7 @@ class Account:
             if run:
                 self._file.parent.mkdir(parents=True, exist_ok=True)
             place = self._file if run else ":memory:"
-            self._db = sqlite3.connect(place, 60, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(place, timeout=60, isolation_level=None, check_same_thread=False)
             self._db.executescript(TABLES)
         self._turn = threading.Condition()
         self._in_flight = 0
