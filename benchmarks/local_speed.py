@@ -1,7 +1,6 @@
 """Pairs a second for the local ranker and shoppers, side by side with the plain fp32 library call.
 
 python benchmarks/local_speed.py [PAIRS]
-ONEDNN_MAX_CPU_ISA=AVX2 python benchmarks/local_speed.py --no-bf16    # as on a processor without bf16
 """
 
 import argparse
@@ -86,15 +85,13 @@ def compare(role, variants, pairs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=int, nargs="?", default=128)
-    parser.add_argument("--no-bf16", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    if options.no_bf16:
-        torch.cpu._is_avx512_bf16_supported = lambda: False
+    bf16 = torch.cpu._is_avx512_bf16_supported()
     data = public.esci()
     labelled = [(q, data.listings[name]) for q, gains in data.labels.items() for name in gains if name in data.listings]
     pairs = [labelled[n] for n in np.random.default_rng(0).permutation(len(labelled))[: options.pairs + 4]]
     with tempfile.TemporaryDirectory() as os.environ["SHELFLAB_CACHE"]:
         print("| Role | Variant | Pairs a second | Speed | Rank correlation |\n|---|---|---|---|---|")
-        compare("ranker", rankers(not options.no_bf16), pairs)
-        compare("shopper", judges(not options.no_bf16), pairs)
+        compare("ranker", rankers(bf16), pairs)
+        compare("shopper", judges(bf16), pairs)

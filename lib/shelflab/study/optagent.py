@@ -26,7 +26,7 @@ from shelflab.text import counted
 from shelflab.types import Dataset, Query
 
 DEVELOPMENT = 50  # of ESCI's 150 labelled queries
-STAGE = 100  # trials that run together, and are stored together
+STAGE = 50  # trials that run together, and are stored together
 MOST_EMPTY = 1 / 3  # of the queries may find nothing as typed: misspelt and foreign ones often do
 METHODS = [
     "original",
