@@ -232,14 +232,14 @@ def test_shuffled_gains_seldom_lead_to_a_proposal(sides):
 
     def from_shuffles(episodes):
         orders = (random.Random(seed).sample(episodes, len(episodes)) for seed in range(100))
-        return [LocalReflector().propose(SEED_HANDBOOK, shuffled(order)) for order in orders]
+        return [proposed(SEED_HANDBOOK, shuffled(order)) for order in orders]
 
     def adds(proposals):
-        return any(proposal.replaces is None for proposal in proposals)
+        return any(replaces is None for replaces, _ in proposals)
 
     everything = splits.draw(sides.train, len(sides.train), 0)
     played = evaluate(everything, SEED_HANDBOOK, LocalEditor(), LocalRanker(), guarded=False)
-    assert adds(LocalReflector().propose(SEED_HANDBOOK, played)) and sum(map(adds, from_shuffles(played))) <= 15
+    assert adds(proposed(SEED_HANDBOOK, played)) and sum(map(adds, from_shuffles(played))) <= 15
     assert sum(map(bool, from_shuffles(played[:120]))) <= 15
 
 

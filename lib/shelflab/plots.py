@@ -145,10 +145,6 @@ def verdicts(claims: pd.DataFrame) -> Figure:
 def explain_empty(figure: Figure) -> None:
     """Say so on a panel that has no point to show."""
     for ax in figure.axes:
-        marked = [line for line in ax.lines if line.get_marker() != "None"]
-        if not (
-            ax.patches
-            or ax.texts
-            or any(np.isfinite(np.asarray(line.get_xydata())).all(axis=1).any() for line in marked)
-        ):
+        marked = [np.asarray(line.get_xydata()) for line in ax.lines if line.get_marker() != "None"]
+        if not (ax.patches or ax.texts or any(np.isfinite(points).all(axis=1).any() for points in marked)):
             ax.text(0.5, 0.5, "Too little data", ha="center", color=GREY, transform=ax.transAxes)
