@@ -39,7 +39,8 @@ def ask(item, reply=Verdict, options=None, **settings):
     return Chat("judge", Endpoint(**TINY | settings)).ask("Judge it.", {"item": item}, reply, **options or {})
 
 
-def test_packed_jobs_write_what_transformers_writes_for_each_prompt_alone():
+@pytest.mark.parametrize("frugal", [False, True])
+def test_packed_jobs_write_what_transformers_writes_for_each_prompt_alone(frugal):
     """The prompts share an opening longer than a step, and ask for a copy, so that guesses are made and checked."""
     transformers, folder = runtime.quiet_transformers(), download.files(pretrained.SMOLLM2, "cpu")
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
@@ -52,7 +53,7 @@ def test_packed_jobs_write_what_transformers_writes_for_each_prompt_alone():
         tokens = list(prompt)
         return Job(tokens, lambda logits: [int(logits.argmax())] * (len(tokens) < length))
 
-    batcher, read = Batcher(model), []
+    batcher, read = Batcher(model, frugal), []
     model.model.embed_tokens.register_forward_hook(lambda _, ids, __: read.append(ids[0].numel()))
     jobs = [greedy(prompt, len(tokens)) for prompt, tokens in zip(prompts, alone, strict=True)]
     for job in jobs:

@@ -74,12 +74,15 @@ def attention(
 
 
 class Batcher:
-    def __init__(self, model: Any) -> None:
+    """A `frugal` one guesses less. That suits a processor so slow that tokens cost far more than steps."""
+
+    def __init__(self, model: Any, frugal: bool = False) -> None:
         from transformers import AttentionInterface
 
         AttentionInterface.register("shelflab", attention)
         model.set_attn_implementation("shelflab")
         self.model, self.weights = model, model.get_input_embeddings().weight
+        self.frugal = frugal
         self.waiting: deque[Job] = deque()
         self.open: list[Job] = []
         self.finished: deque[Job] = deque(maxlen=KEPT)
@@ -144,6 +147,12 @@ class Batcher:
         hidden = self.weights.new_full((count, job.memory.shape[3]), -torch.inf).triu(job.read + 1)
         return hidden.repeat(config.num_attention_heads // config.num_key_value_heads, 1)
 
+    def _guess(self, job: Job) -> list[int]:
+        few = len(self.open) <= FEW
+        if self.frugal:
+            return job.guess(bold=False) if few else []
+        return job.guess(bold=few)
+
     def _step(self) -> None:
         row: list[int] = []
         places: list[int] = []
@@ -151,7 +160,7 @@ class Batcher:
         for job in self.open:
             new = job.tokens[job.read : job.read + STEP]
             if job.read + len(new) == len(job.tokens):
-                guessed[job] = job.guess(bold=len(self.open) <= FEW)
+                guessed[job] = self._guess(job)
                 asked += range(len(row) + len(new) - 1, len(row) + len(new) + len(guessed[job]))
                 new = new + guessed[job]
             if job.read + len(new) > job.memory.shape[3]:

@@ -81,7 +81,8 @@ def load(name: str) -> Model:
     model.to(runtime.device())
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     tokenizer.chat_template = re.sub(r"strftime_now\(.*?\)", TODAY, tokenizer.chat_template)
-    return Model(tokenizer, llguidance.hf.from_tokenizer(tokenizer, model.config.vocab_size), Batcher(model))
+    batcher = Batcher(model, frugal=quantized and not int8.HAS_VNNI)
+    return Model(tokenizer, llguidance.hf.from_tokenizer(tokenizer, model.config.vocab_size), batcher)
 
 
 def _bounded(schema: Any) -> Any:

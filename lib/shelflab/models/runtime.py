@@ -110,7 +110,7 @@ def _uses_int8() -> bool:
 
 def slowness() -> int:
     """Time estimates are for a processor with bf16. On one without, the large models take this many times as long."""
-    return 5 if device() == "cpu" and not _has_bf16() else 1
+    return 4 if device() == "cpu" and not _has_bf16() else 1
 
 
 def how(name: str) -> str:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
-from itertools import batched
 
 import numpy as np
 import pandas as pd
@@ -139,13 +138,13 @@ class Bench:
             keys = {"query": number, "seed": seed, "segment": query.segment, "language": query.language}
             return [keys | row for row in work(trial)]
 
-        def stage(own: Sequence[tuple[int, int]]) -> Records:
-            found = overlap(one, own, f"Queries from {jobs.index(own[0]) + 1} of {len(jobs)}")
+        def stage(start: int) -> Records:
+            found = overlap(one, jobs[start : start + STAGE], f"Queries from {start + 1} of {len(jobs)}")
             return {"rows": pd.DataFrame([row for rows in found for row in rows])}
 
         first = self.settings.seed
         jobs = [(n, first + s) for s in range(seeds or self.settings.seeds) for n in range(len(self.queries))]
-        return in_stages(stage, batched(jobs, STAGE, strict=False)).get("rows", pd.DataFrame())
+        return in_stages(stage, range(0, len(jobs), STAGE)).get("rows", pd.DataFrame())
 
 
 def with_gains(rows: pd.DataFrame, comparison: Records) -> pd.DataFrame:
