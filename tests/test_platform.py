@@ -1,5 +1,6 @@
 """check_platform.py agrees with the pins, and make runs it before it installs anything."""
 
+import os
 import platform
 import runpy
 import shutil
@@ -59,3 +60,10 @@ def test_make_stops_before_it_installs_anything(tmp_path):
     old.write_text("import runpy, sys; sys.version_info = (3, 11, 2); runpy.run_path(sys.argv[1], None, '__main__')")
     made = subprocess.run(["make", "install", f"PYTHON={sys.executable} {old}"], cwd=tmp_path, capture_output=True)
     assert made.returncode and b"CPython 3.14" in made.stderr and b"Downloading" not in made.stdout
+
+
+def test_a_jax_that_the_search_engine_starts_leaves_the_gpus_memory_alone(tmp_path):
+    (tmp_path / "jax.py").write_text("import os; print(os.environ.get('XLA_PYTHON_CLIENT_PREALLOCATE'))")
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("XLA_")}
+    said = subprocess.check_output([sys.executable, "-c", "import shelflab.optagent"], cwd=tmp_path, env=clean)
+    assert set(said.split()) == {b"false"}

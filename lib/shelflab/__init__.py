@@ -1,7 +1,11 @@
 """Rerun, test and extend two product-search papers: GLOBE and OptAgent."""
 
+import os
 from importlib import import_module
 from typing import Any
+
+# bm25s starts JAX where that is installed, and JAX would reserve three quarters of the GPU's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
