@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, create_model
 from shelflab import Listing, cast, globe, optagent
 from shelflab.errors import FailedCall, ShelflabError
 from shelflab.globe.chat_editor import brand_first, reply_form
-from shelflab.models import download, embedded, ledger, local, pretrained, runtime
+from shelflab.models import download, embedded, int8, ledger, local, pretrained, runtime
 from shelflab.models.batching import Batcher, Job
 from shelflab.models.chat import Chat
 from shelflab.models.endpoint import Endpoint
@@ -208,3 +208,13 @@ def test_flan_in_int8_agrees_with_transformers(monkeypatch):
     with torch.inference_mode():
         ours, theirs = (runtime._answering(model, ids)[1] for model in (quick, plain))
     assert 0 < (ours - theirs).norm() < 0.1 * theirs.norm() and runtime.how(name) == " in int8"
+
+
+@pytest.mark.skipif(not embedded.precision()[1], reason="int8 is for x86 processors")
+def test_both_int8_kernels_give_the_exact_product_though_a_processor_uses_only_one():
+    torch.manual_seed(0)
+    weights, x = torch.randint(-63, 64, (64, 128), dtype=torch.int8), torch.randint(-127, 128, (5, 128)).float()
+    scales = torch.full((64,), 0.5)
+    expected = x @ weights.float().T / 2
+    assert torch.equal(int8._onednn(weights, scales, torch.float32)((x + 128).to(torch.uint8)), expected)
+    assert torch.equal(int8._fbgemm(weights, scales)(x), expected)
