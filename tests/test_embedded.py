@@ -19,13 +19,13 @@ from shelflab.models import download, embedded, int8, ledger, local, pretrained,
 from shelflab.models.batching import Batcher, Job
 from shelflab.models.chat import Chat
 from shelflab.models.endpoint import Endpoint
-from shelflab.models.int8 import Int8Linear
 from shelflab.models.parallel import overlap
 from shelflab.models.service import strict_schema
 from shelflab.profiles import load_settings
 from shelflab.spending import prepare
 from shelflab.types import Slate
 
+on_x86 = pytest.mark.skipif(not embedded.precision()[1], reason="int8 is for x86 processors")
 TINY = {"model": pretrained.SMOLLM2, "embedded": True, "excerpt": 100}
 SHELF = (Listing("a", "Steel lamp"), Listing("b", "Oakel red mug", ["Holds coffee"], brand="Oakel"))
 
@@ -62,13 +62,13 @@ def test_packed_jobs_write_what_transformers_writes_for_each_prompt_alone(frugal
     assert sum(read) < sum(map(len, alone)) / 1.5  # the opening was read once
 
 
-@pytest.mark.skipif(not embedded.precision()[1], reason="int8 is for x86 processors")
+@on_x86
 @given(st.integers(0, 99), st.sampled_from([torch.float32, embedded.precision()[0]]))
 def test_int8_stays_near_the_layer_despite_an_outlier_and_ignores_its_batch(seed, dtype):
     torch.manual_seed(seed)
     layer, x = torch.nn.Linear(128, 64, bias=False).requires_grad_(False), torch.randn(5, 128)
     x[0, 3], x[4] = 50, 0
-    quick = Int8Linear(layer, dtype)
+    quick = int8.Int8Linear(layer, dtype)
     together = quick(x.to(dtype)).float()
     assert ((together - layer(x)).norm(dim=1) <= 0.03 * layer(x).norm(dim=1)).all()
     assert torch.allclose(quick(x[1:2].to(dtype)).float(), together[1:2], atol=0.02)
@@ -197,7 +197,7 @@ def test_the_scorers_code_for_a_gpu_agrees_with_their_code_for_a_cpu(empty_cache
     assert [row["calls"] for row in ledger.since(start)] == [1, 1]  # neither took the CPU's answer
 
 
-@pytest.mark.skipif(not embedded.precision()[1], reason="int8 is for x86 processors")
+@on_x86
 def test_flan_in_int8_agrees_with_transformers(monkeypatch):
     monkeypatch.setattr(runtime, "_has_bf16", lambda: False)
     name, kind = pretrained.FLAN, "AutoModelForSeq2SeqLM"
@@ -210,7 +210,7 @@ def test_flan_in_int8_agrees_with_transformers(monkeypatch):
     assert 0 < (ours - theirs).norm() < 0.1 * theirs.norm() and runtime.how(name) == " in int8"
 
 
-@pytest.mark.skipif(not embedded.precision()[1], reason="int8 is for x86 processors")
+@on_x86
 def test_both_int8_kernels_give_the_exact_product_though_a_processor_uses_only_one():
     torch.manual_seed(0)
     weights, x = torch.randint(-63, 64, (64, 128), dtype=torch.int8), torch.randint(-127, 128, (5, 128)).float()
