@@ -52,7 +52,7 @@ def test_seeds_that_disagree_leave_no_confidence_however_many_queries_agree():
     found = mean(rows, "x")
     assert (found.mean, found.low, found.high, found.n) == (1, -3, 3, 50)
     assert found.p == pytest.approx(2 * 7 / 27, abs=0.02)  # the bad seed is drawn twice or more in 7 of 27 draws
-    assert bootstrap(values(rows, "x").to_frame(), lambda drawn: drawn.x.mean(), 500).low == -3
+    assert bootstrap(values(rows, "x").to_frame(), np.mean, 500).low == -3
 
 
 def test_a_baseline_with_one_seed_is_paired_with_every_seed():
@@ -91,7 +91,7 @@ def test_a_boolean_search_as_plain_words(boolean, plain):
 
 
 def test_a_bootstrap_p_can_survive_a_correction_over_a_hundred_claims():
-    assert 100 * bootstrap(pd.DataFrame({"x": range(1, 9)}), lambda drawn: drawn.x.mean()).p < 0.05
+    assert 100 * bootstrap(pd.DataFrame({"x": range(1, 9)}), np.mean).p < 0.05
 
 
 def test_verdicts_follow_the_corrected_p_and_the_sign():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -50,9 +51,15 @@ def _seeds(index: pd.Index) -> np.ndarray:
     return pd.factorize(index.get_level_values("seed"))[0] if "seed" in index.names else np.zeros(len(index), int)
 
 
+@lru_cache(maxsize=8)  # drawing takes far longer than the sums, and a table's rows share their groups
 def _resamples(groups: int, draws: int, stream: int = 0) -> np.ndarray:
     """How many times each group appears in each bootstrap draw."""
-    return np.random.default_rng(stream).multinomial(groups, np.full(groups, 1 / groups), draws)
+    return np.random.default_rng(stream).multinomial(groups, np.full(groups, 1 / groups), draws).astype(float)
+
+
+@lru_cache(maxsize=4)
+def _signs(groups: int) -> np.ndarray:
+    return np.random.default_rng(0).choice([-1.0, 1.0], (DRAWS, groups))
 
 
 def _from_draws(value: float, drawn: np.ndarray, index: pd.Index) -> Estimate:
@@ -83,23 +90,24 @@ def estimate(values: pd.Series) -> Estimate:
     with np.errstate(invalid="ignore"):
         means = (groups @ sums * seeds).sum(axis=1) / (groups @ sizes * seeds).sum(axis=1)
     found = _from_draws(float(values.mean()), means, values.index)
-    flipped = np.random.default_rng(0).choice([-1, 1], (DRAWS, len(sums))) @ sums.sum(axis=1)
+    flipped = _signs(len(sums)) @ sums.sum(axis=1)
     p = float(1 + np.sum(np.abs(flipped) >= abs(sums.sum()) - 1e-12)) / (1 + DRAWS)
     return replace(found, p=max(p, found.p) if sums.shape[1] > 1 else p)
 
 
-def bootstrap(frame: pd.DataFrame, statistic: Callable[[pd.DataFrame], float], draws: int = DRAWS) -> Estimate:
+def bootstrap(frame: pd.DataFrame, statistic: Callable[..., float], draws: int = DRAWS) -> Estimate:
     """Any statistic of `frame`, such as a variance or a correlation, resampled as in `estimate`.
 
+    `statistic` takes an array for each column.
     Fewer `draws` will do for an interval, but would leave a verdict after Holm's correction to their luck.
     """
     (group, names), seed = pd.factorize(frame.index.get_level_values(0)), _seeds(frame.index)
+    data = frame.to_numpy(float).T
     if len(names) < FEWEST_GROUPS:
-        return Estimate(float(statistic(frame)), n=_size(frame.index))
-    rows, flat = np.arange(len(frame)), frame.reset_index(drop=True)
+        return Estimate(float(statistic(*data)), n=_size(frame.index))
     counts = zip(_resamples(len(names), draws), _resamples(seed.max() + 1, draws, stream=1), strict=True)
-    drawn = [statistic(flat.take(rows.repeat(groups[group] * seeds[seed]))) for groups, seeds in counts]
-    return _from_draws(float(statistic(frame)), np.array(drawn), frame.index)
+    drawn = [statistic(*data.repeat((groups[group] * seeds[seed]).astype(int), axis=1)) for groups, seeds in counts]
+    return _from_draws(float(statistic(*data)), np.array(drawn), frame.index)
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:

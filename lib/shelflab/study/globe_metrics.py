@@ -27,8 +27,8 @@ def unevenness(rows: pd.DataFrame, *methods: str, draws: int = 400) -> Estimate:
     gains = pd.concat([values(rows, "mrg", method=m) for m in methods] or [values(rows, "mrg")], axis=1).dropna()
     kinds = rows.groupby("episode").category.first()[gains.index.get_level_values("episode")]
 
-    def variance(drawn: pd.DataFrame) -> float:
-        *each, kind = drawn.to_numpy().T
+    def variance(*drawn: np.ndarray) -> float:
+        *each, kind = drawn
         sizes = np.bincount(kind := kind.astype(int))
         first, *second = (np.var(np.bincount(kind, gain)[sizes > 0] / sizes[sizes > 0]) for gain in each)
         return float(first - sum(second))

@@ -212,9 +212,11 @@ def cautions(comparison: Records, settings: Settings) -> str:
     return "\n".join(f"- {note}" for note, applies in notes.items() if applies)
 
 
-def _pearson(pairs: pd.DataFrame, column: int = 0) -> float:
-    x, y = pairs.to_numpy().T[[column, -1]]
-    return float(np.corrcoef(x, y)[0, 1]) if len(x) > 2 and np.ptp(x) and np.ptp(y) else np.nan
+def _pearson(x: np.ndarray, y: np.ndarray) -> float:
+    if len(x) < 3 or not np.ptp(x) or not np.ptp(y):
+        return np.nan
+    x, y = x - x.mean(), y - y.mean()
+    return float(x @ y / np.sqrt((x @ x) * (y @ y)))
 
 
 def _beside_people(pairs: pd.DataFrame, *judges: str) -> pd.DataFrame:
@@ -233,7 +235,7 @@ def five_minus_one(pairs: pd.DataFrame) -> Estimate:
     if pairs.empty:
         return Estimate(np.nan)
     both = _beside_people(pairs, "five_shoppers", "one_shopper")
-    return bootstrap(both, lambda drawn: _pearson(drawn, 0) - _pearson(drawn, 1))
+    return bootstrap(both, lambda five, one, people: _pearson(five, people) - _pearson(one, people))
 
 
 def review_effect(pairs: pd.DataFrame) -> pd.Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from shelflab.stats import FEWEST_GROUPS, Estimate, bootstrap, estimate
@@ -48,11 +49,12 @@ def _tail_lead(rows: pd.DataFrame) -> Estimate | None:
     frame = pd.DataFrame(parts | {"rare": values(rows.assign(rare=rows.segment == "tail"), "rare") > 0})
     sizes = rows.groupby(rows.segment == "tail")["query"].nunique().reindex([True, False], fill_value=0)
 
-    def lead(sample: pd.DataFrame) -> float:
-        totals = sample.groupby("rare").sum().reindex([True, False])
-        return -100 * (totals.optagent / totals.original).diff().iloc[1]
+    @np.errstate(invalid="ignore")  # a draw may lack one of the two sides
+    def lead(before: np.ndarray, after: np.ndarray, rare: np.ndarray) -> float:
+        tail, others = (after @ side / (before @ side) for side in (rare, 1 - rare))
+        return 100 * float(tail - others)
 
-    return bootstrap(frame, lead) if sizes.min() >= FEWEST_GROUPS else None
+    return bootstrap(frame.dropna(), lead) if sizes.min() >= FEWEST_GROUPS else None
 
 
 def _segments(rows: pd.DataFrame) -> Iterator[Finding]:
