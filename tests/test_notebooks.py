@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,9 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+
+from shelflab.globe import Handbook
+from shelflab.study import globe_metrics
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -114,6 +118,26 @@ def test_a_notebook_opens_with_its_answer_and_leaves_no_widget(quick, path):
     for copy in (path, quick / "notebooks" / path.name):
         assert "**Answer.**" in shown(nbformat.read(copy, as_version=4).cells[:4])
         assert "jupyter.widget" not in copy.read_text(encoding="utf-8")
+
+
+def test_a_new_reflector_gets_a_row_paired_with_the_baseline(tmp_path):
+    """The page on trying your own idea, run as it is written. It reuses the quick run's cached calls."""
+    page = (ROOT / "docs/own-role.md").read_text(encoding="utf-8")
+    code, command = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "sh"))
+    (tmp_path / "my_reflector.py").write_text(code)
+    program, *arguments = shlex.split(command)
+    subprocess.run([Path(sys.executable).with_name(program), *arguments], cwd=tmp_path, check=True)
+    results = tmp_path / "trial/results/quick"
+    behaviors, paired = (pd.read_csv(results / f"globe_{name}.csv") for name in ("behaviors", "pairs"))
+    assert "Highlights" in set(behaviors.query("method == 'impatient'").name)
+    assert set(paired.query("method == 'impatient'").against) == set(globe_metrics.METHODS)
+    rows = pd.read_csv(results / "globe_main.csv").query("not held_out").set_index("method")
+    assert rows.over_globe["impatient"] == pytest.approx(rows.mrg["impatient"] - rows.mrg["globe"], abs=1e-3)
+    names = {
+        m: [b.name for b in Handbook.load(results / f"handbooks/{m}.json").behaviors[9:]]
+        for m in ("impatient", "globe")
+    }
+    assert names["impatient"] == ["Highlights"] != names["globe"]
 
 
 def test_the_committed_records_redraw_to_the_committed_tables(tmp_path):
