@@ -124,6 +124,11 @@ def test_queries_stay_as_typed(saved):
     assert named == [Query("hat", "head", "00123"), Query("cap")]
 
 
+def test_letter_case_does_not_split_a_segment_or_a_language(saved):
+    queries = read_queries(saved("query,segment,language\nhat,Tail,ITALIAN\ncap,tail,italian\nmug,TAIL,Italian\n"))
+    assert {(query.segment, query.language) for query in queries} == {("tail", "Italian")}
+
+
 @pytest.mark.parametrize(
     ("labels", "gains"),
     [

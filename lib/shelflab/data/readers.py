@@ -122,7 +122,7 @@ def read_queries(source: Source, columns: Columns | None = None, encoding: str |
 
 def query_of(row: Row) -> Query:
     text = row.required("query", cells.phrase)
-    return Query(text, row.text("segment"), row.text("listing_id") or None, row.text("language"))
+    return Query(text, row.text("segment").casefold(), row.text("listing_id") or None, row.text("language").title())
 
 
 def read_labels(
