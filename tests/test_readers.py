@@ -129,6 +129,11 @@ def test_letter_case_does_not_split_a_segment_or_a_language(saved):
     assert {(query.segment, query.language) for query in queries} == {("tail", "Italian")}
 
 
+def test_a_language_code_means_the_same_as_its_name(saved):
+    queries = read_queries(saved("query,locale\nhat,en_US\ncap,EN\nmug,it-CH\ncup,Italian\npan,\npot,elvish\n"))
+    assert [query.language for query in queries] == ["English", "English", "Italian", "Italian", "", "Elvish"]
+
+
 @pytest.mark.parametrize(
     ("labels", "gains"),
     [

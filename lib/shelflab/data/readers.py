@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from babel import Locale
+
 from shelflab.data import cells
 from shelflab.data.columns import Columns, Layout, Row, key, read_rows
 from shelflab.data.markup import plain_text, unescaped
@@ -121,8 +123,10 @@ def read_queries(source: Source, columns: Columns | None = None, encoding: str |
 
 
 def query_of(row: Row) -> Query:
-    text = row.required("query", cells.phrase)
-    return Query(text, row.text("segment").casefold(), row.text("listing_id") or None, row.text("language").title())
+    text, language = row.required("query", cells.phrase), row.text("language")
+    code = language.lower().replace("_", "-").partition("-")[0]
+    language = Locale("en").languages.get(code, language.title())
+    return Query(text, row.text("segment").casefold(), row.text("listing_id") or None, language)
 
 
 def read_labels(
