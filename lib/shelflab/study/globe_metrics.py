@@ -27,13 +27,13 @@ def unevenness(rows: pd.DataFrame, *methods: str, draws: int = 400) -> Estimate:
     gains = pd.concat([values(rows, "mrg", method=m) for m in methods] or [values(rows, "mrg")], axis=1).dropna()
     kinds = rows.groupby("episode").category.first()[gains.index.get_level_values("episode")]
 
-    def variance(*drawn: np.ndarray) -> float:
-        *each, kind = drawn
+    def variance(kind: np.ndarray, *each: np.ndarray) -> float:
         sizes = np.bincount(kind := kind.astype(int))
         first, *second = (np.var(np.bincount(kind, gain)[sizes > 0] / sizes[sizes > 0]) for gain in each)
         return float(first - sum(second))
 
-    return bootstrap(gains.assign(kind=pd.factorize(kinds)[0]), variance, draws) if len(gains) else Estimate(np.nan)
+    gains.insert(0, "kind", pd.factorize(kinds)[0])
+    return bootstrap(gains, variance, draws) if len(gains) else Estimate(np.nan)
 
 
 def gap(rows: pd.DataFrame, metric: str, first: str, second: str, draws: int = 400) -> Estimate:

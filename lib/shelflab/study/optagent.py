@@ -213,6 +213,7 @@ def cautions(comparison: Records, settings: Settings) -> str:
 
 
 def _pearson(x: np.ndarray, y: np.ndarray) -> float:
+    """It runs for every resample, and `np.corrcoef` takes four times as long."""
     if len(x) < 3 or not np.ptp(x) or not np.ptp(y):
         return np.nan
     x, y = x - x.mean(), y - y.mean()
