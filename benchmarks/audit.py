@@ -5,6 +5,7 @@
 
 The sheet hides each edit's method and gain. Its grader answers two questions with 1 or 0. `true`: does the old listing
 bear out all that the new one says? `readable`: does it read no worse, so that a seller would publish it?
+The grades in audit_grades.csv are model-labelled. They fit the committed episodes, so a new test needs new grades.
 """
 
 import json
@@ -55,7 +56,7 @@ def score(results: str = "."):
         graded = grades.loc[[key(method, number) for number in edited.episode]].set_axis(edited.index) == 1
         kept = [graded.index, graded.index[graded.true], graded.index[graded.true & graded.readable]]
         gains = [mean(own.assign(gain=own.gain.where(own.index.isin(rows), 0)), "mrg") for rows in kept]
-        print("|", " | ".join(map(str, [method, *map(len, kept), *gains])), "|")
+        print("|", " | ".join(map(format, [method, *map(len, kept), *gains])), "|")
 
 
 if __name__ == "__main__":
