@@ -1,7 +1,7 @@
 """How much of the guard-on gain is left if a second reader checks every edit that the guard passed?
 
     python benchmarks/audit.py sheet OUT.jsonl   # the first seed's edits. They quote ESCI, so keep them private
-    python benchmarks/audit.py score             # the gains, once the edits that failed in audit_grades.csv are undone
+    python benchmarks/audit.py score             # that seed's gains, and what is left once the failed edits are undone
 
 The sheet hides each edit's method and gain. Its grader answers two questions with 1 or 0. `true`: does the old listing
 bear out all that the new one says? `readable`: does it read no worse, so that a seller would publish it?
@@ -16,7 +16,7 @@ import typer
 
 from shelflab import Study, guard
 from shelflab.models.cache import digest
-from shelflab.study.compare import mean, select
+from shelflab.study.compare import difference, mean, select
 from shelflab.study.globe import Bench
 from shelflab.types import FIELDS
 
@@ -44,19 +44,34 @@ def sheet(out: Path, results: str = "."):
     out.write_text("".join(json.dumps(row) + "\n" for row in sorted(rows, key=lambda row: row["key"])))
 
 
+def first_seed(results, part):
+    """The test's records, whether it has finished or still holds them in stages."""
+    files = sorted(Path(results, "results/reference/records/globe_main").rglob(f"{part}.parquet"))
+    return select(pd.concat(map(pd.read_parquet, files), ignore_index=True), seed=0)
+
+
+def show(*cells):
+    print("|", " | ".join(map(format, cells)), "|")
+
+
 @app.command()
 def score(results: str = "."):
-    study, grades = Study("reference", out=results, redraw=True), pd.read_csv(GRADES, index_col="key")
-    episodes = select(study.run("globe_main")["episodes"], seed=study.settings.seed, ranker="e5")
-    print("| Method | Edits | True | True and readable | MRG on e5 | Of true edits | Of true and readable ones |")
-    print("|---" * 7 + "|")
+    published, episodes = first_seed(results, "published"), select(first_seed(results, "episodes"), ranker="e5")
+    rankers = [select(published, ranker=name) for name in ("cross-encoder", "e5")]
+    show("Method", "MRG", "MRG on e5", "GLOBE's lead", "Its lead on e5", "Guard on: MRG on e5")
+    for method in published.method.unique():
+        leads = [difference(rows, "mrg", "globe", method) for rows in rankers]
+        gains = [mean(rows, "mrg", method=method) for rows in rankers]
+        show(method, *gains, *leads, mean(episodes, "mrg", method=method))
+    grades = pd.read_csv(GRADES, index_col="key")
+    show("Method", "Edits", "True", "True and readable", "MRG on e5", "Of true edits", "Of true and readable ones")
     for method in METHODS:
         own = select(episodes, method=method)
         edited = own[own.behaviors != ""]
         graded = grades.loc[[key(method, number) for number in edited.episode]].set_axis(edited.index) == 1
         kept = [graded.index, graded.index[graded.true], graded.index[graded.true & graded.readable]]
         gains = [mean(own.assign(gain=own.gain.where(own.index.isin(rows), 0)), "mrg") for rows in kept]
-        print("|", " | ".join(map(format, [method, *map(len, kept), *gains])), "|")
+        show(method, *map(len, kept), *gains)
 
 
 if __name__ == "__main__":
