@@ -1,7 +1,8 @@
 """How much of the guard-on gain is left if a second reader checks every edit that the guard passed?
 
     python benchmarks/audit.py sheet OUT.jsonl   # the first seed's edits. They quote ESCI, so keep them private
-    python benchmarks/audit.py score             # that seed's gains, and what is left once the failed edits are undone
+    python benchmarks/audit.py gains             # each method's gains with that seed, or with another --seed
+    python benchmarks/audit.py score             # the gains, once the edits that failed in audit_grades.csv are undone
 
 The sheet hides each edit's method and gain. Its grader answers two questions with 1 or 0. `true`: does the old listing
 bear out all that the new one says? `readable`: does it read no worse, so that a seller would publish it?
@@ -44,10 +45,10 @@ def sheet(out: Path, results: str = "."):
     out.write_text("".join(json.dumps(row) + "\n" for row in sorted(rows, key=lambda row: row["key"])))
 
 
-def first_seed(results, part):
+def tested(results, part):
     """The test's records, whether it has finished or still holds them in stages."""
     files = sorted(Path(results, "results/reference/records/globe_main").rglob(f"{part}.parquet"))
-    return select(pd.concat(map(pd.read_parquet, files), ignore_index=True), seed=0)
+    return pd.concat(map(pd.read_parquet, files), ignore_index=True)
 
 
 def show(*cells):
@@ -55,15 +56,20 @@ def show(*cells):
 
 
 @app.command()
-def score(results: str = "."):
-    published, episodes = first_seed(results, "published"), select(first_seed(results, "episodes"), ranker="e5")
+def gains(results: str = ".", seed: int = 0):
+    published = select(tested(results, "published"), seed=seed)
+    guarded = select(tested(results, "episodes"), seed=seed, ranker="e5")
     rankers = [select(published, ranker=name) for name in ("cross-encoder", "e5")]
     show("Method", "MRG", "MRG on e5", "GLOBE's lead", "Its lead on e5", "Guard on: MRG on e5")
     for method in published.method.unique():
+        means = [mean(rows, "mrg", method=method) for rows in rankers]
         leads = [difference(rows, "mrg", "globe", method) for rows in rankers]
-        gains = [mean(rows, "mrg", method=method) for rows in rankers]
-        show(method, *gains, *leads, mean(episodes, "mrg", method=method))
-    grades = pd.read_csv(GRADES, index_col="key")
+        show(method, *means, *leads, mean(guarded, "mrg", method=method))
+
+
+@app.command()
+def score(results: str = "."):
+    episodes, grades = select(tested(results, "episodes"), seed=0, ranker="e5"), pd.read_csv(GRADES, index_col="key")
     show("Method", "Edits", "True", "True and readable", "MRG on e5", "Of true edits", "Of true and readable ones")
     for method in METHODS:
         own = select(episodes, method=method)
