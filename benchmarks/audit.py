@@ -19,6 +19,7 @@ from shelflab import Study, guard
 from shelflab.models.cache import digest
 from shelflab.study.compare import difference, mean, select
 from shelflab.study.globe import Bench
+from shelflab.study.records import read_manifest
 from shelflab.types import FIELDS
 
 app = typer.Typer()
@@ -47,12 +48,20 @@ def sheet(out: Path, results: str = "."):
 
 def tested(results, part):
     """The test's records, whether it has finished or still holds them in stages."""
-    files = sorted(Path(results, "results/reference/records/globe_main").rglob(f"{part}.parquet"))
-    return pd.concat(map(pd.read_parquet, files), ignore_index=True)
+    home = Path(results, "results/reference/records/globe_main")
+    found = [home] if read_manifest(home) else sorted(filter(read_manifest, home.glob("stages/*/*")))
+    if len({folder.parent for folder in found}) != 1:
+        raise SystemExit(f"{home} must hold the records of exactly one run.")
+    return pd.concat([pd.read_parquet(folder / f"{part}.parquet") for folder in found], ignore_index=True)
 
 
 def show(*cells):
     print("|", " | ".join(map(format, cells)), "|")
+
+
+def heading(*names):
+    show(*names)
+    print("|---" * len(names) + "|")
 
 
 @app.command()
@@ -60,7 +69,7 @@ def gains(results: str = ".", seed: int = 0):
     published = select(tested(results, "published"), seed=seed)
     guarded = select(tested(results, "episodes"), seed=seed, ranker="e5")
     rankers = [select(published, ranker=name) for name in ("cross-encoder", "e5")]
-    show("Method", "MRG", "MRG on e5", "GLOBE's lead", "Its lead on e5", "Guard on: MRG on e5")
+    heading("Method", "MRG", "MRG on e5", "GLOBE's lead", "Its lead on e5", "Guard on: MRG on e5")
     for method in published.method.unique():
         means = [mean(rows, "mrg", method=method) for rows in rankers]
         leads = [difference(rows, "mrg", "globe", method) for rows in rankers]
@@ -70,14 +79,14 @@ def gains(results: str = ".", seed: int = 0):
 @app.command()
 def score(results: str = "."):
     episodes, grades = select(tested(results, "episodes"), seed=0, ranker="e5"), pd.read_csv(GRADES, index_col="key")
-    show("Method", "Edits", "True", "True and readable", "MRG on e5", "Of true edits", "Of true and readable ones")
+    heading("Method", "Edits", "True", "True and readable", "MRG on e5", "Of true edits", "Of true and readable ones")
     for method in METHODS:
         own = select(episodes, method=method)
         edited = own[own.behaviors != ""]
         graded = grades.loc[[key(method, number) for number in edited.episode]].set_axis(edited.index) == 1
         kept = [graded.index, graded.index[graded.true], graded.index[graded.true & graded.readable]]
-        gains = [mean(own.assign(gain=own.gain.where(own.index.isin(rows), 0)), "mrg") for rows in kept]
-        show(method, *map(len, kept), *gains)
+        means = [mean(own.assign(gain=own.gain.where(own.index.isin(rows), 0)), "mrg") for rows in kept]
+        show(method, *map(len, kept), *means)
 
 
 if __name__ == "__main__":
