@@ -1,7 +1,7 @@
 """How much of the guard-on gain is left if a second reader checks every edit that the guard passed?
 
     python benchmarks/audit.py sheet OUT.jsonl   # the first seed's edits. They quote ESCI, so keep them private
-    python benchmarks/audit.py gains             # each method's gains with that seed, or with another --seed
+    python benchmarks/audit.py gains             # each method's gains, over all seeds and with each
     python benchmarks/audit.py score             # the gains, once the edits that failed in audit_grades.csv are undone
 
 The sheet hides each edit's method and gain. Its grader answers two questions with 1 or 0. `true`: does the old listing
@@ -65,15 +65,16 @@ def heading(*names):
 
 
 @app.command()
-def gains(results: str = ".", seed: int = 0):
-    published = select(tested(results, "published"), seed=seed)
-    guarded = select(tested(results, "episodes"), seed=seed, ranker="e5")
+def gains(results: str = "."):
+    published, guarded = tested(results, "published"), select(tested(results, "episodes"), ranker="e5")
     rankers = [select(published, ranker=name) for name in ("cross-encoder", "e5")]
-    heading("Method", "MRG", "MRG on e5", "GLOBE's lead", "Its lead on e5", "Guard on: MRG on e5")
+    heading("Method", "By seed", "MRG", "MRG on e5", "GLOBE's lead", "Its lead on e5", "Refused", "Guard on, e5")
     for method in published.method.unique():
         means = [mean(rows, "mrg", method=method) for rows in rankers]
         leads = [difference(rows, "mrg", "globe", method) for rows in rankers]
-        show(method, *means, *leads, mean(guarded, "mrg", method=method))
+        by_seed = select(rankers[0], method=method).groupby("seed").gain.mean().map("{:.2f}".format)
+        refused = select(rankers[0], method=method).unfaithful.mean()
+        show(method, ", ".join(by_seed), *means, *leads, f"{refused:.0%}", mean(guarded, "mrg", method=method))
 
 
 @app.command()
