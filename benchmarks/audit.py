@@ -19,7 +19,6 @@ from shelflab import Study, guard
 from shelflab.models.cache import digest
 from shelflab.study.compare import difference, mean, select
 from shelflab.study.globe import Bench
-from shelflab.study.records import read_manifest
 from shelflab.types import FIELDS
 
 app = typer.Typer()
@@ -46,15 +45,6 @@ def sheet(out: Path, results: str = "."):
     out.write_text("".join(json.dumps(row) + "\n" for row in sorted(rows, key=lambda row: row["key"])))
 
 
-def tested(results, part):
-    """The test's records, whether it has finished or still holds them in stages."""
-    home = Path(results, "results/reference/records/globe_main")
-    found = [home] if read_manifest(home) else sorted(filter(read_manifest, home.glob("stages/*/*")))
-    if len({folder.parent for folder in found}) != 1:
-        raise SystemExit(f"{home} must hold the records of exactly one run.")
-    return pd.concat([pd.read_parquet(folder / f"{part}.parquet") for folder in found], ignore_index=True)
-
-
 def show(*cells):
     print("|", " | ".join(map(format, cells)), "|")
 
@@ -66,7 +56,8 @@ def heading(*names):
 
 @app.command()
 def gains(results: str = "."):
-    published, guarded = tested(results, "published"), select(tested(results, "episodes"), ranker="e5")
+    records = Study("reference", out=results, redraw=True).run("globe_main")
+    published, guarded = records["published"], select(records["episodes"], ranker="e5")
     rankers = [select(published, ranker=name) for name in ("cross-encoder", "e5")]
     heading("Method", "By seed", "MRG", "MRG on e5", "GLOBE's lead", "Its lead on e5", "Refused", "Guard on, e5")
     for method in published.method.unique():
@@ -79,7 +70,8 @@ def gains(results: str = "."):
 
 @app.command()
 def score(results: str = "."):
-    episodes, grades = select(tested(results, "episodes"), seed=0, ranker="e5"), pd.read_csv(GRADES, index_col="key")
+    records = Study("reference", out=results, redraw=True).run("globe_main")
+    episodes, grades = select(records["episodes"], seed=0, ranker="e5"), pd.read_csv(GRADES, index_col="key")
     heading("Method", "Edits", "True", "True and readable", "MRG on e5", "Of true edits", "Of true and readable ones")
     for method in METHODS:
         own = select(episodes, method=method)
